@@ -1,0 +1,95 @@
+"""Rewrite the committed kernels from the derivation, or check that they are current."""
+
+import inspect
+import itertools
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from replicakit.files import write_atomically
+from replicakit.numeric import generated
+from replicakit.spec import BUILT_IN
+from replicakit.symbolic.derivation import derive_model
+from replicakit.symbolic.printers.code import DOUBLE, PRECISE, print_index, print_module
+
+_PRINTED_BY = re.compile(r"^Printed by sympy .*$", re.MULTILINE)
+_PROBES = (  # two fields and two variances
+    (0.3, -1.1, 0.7, 0.9),
+    (2.5, 0.9, 0.6, 0.2),
+    (-9.0, 6.0, 0.3, 0.8),
+    (0.01, 0.02, 1e-6, 1e-3),
+)
+
+
+def sources() -> dict[str, str]:
+    """The text of every generated file, by name."""
+    files, index = {}, {}
+    for model in BUILT_IN:
+        parts = derive_model(model).parts
+        index[model.digest] = (str(model), {role: part.module for role, part in parts.items()})
+        for part, target in itertools.product(parts.values(), (DOUBLE, PRECISE)):
+            name = f"{part.module}{target.suffix}.py"
+            if name not in files and (text := print_module(part, target)):
+                files[name] = text
+    return files | {"__init__.py": print_index(index)}
+
+
+def synchronize(*, write: bool, folder: Path | None = None) -> tuple[str, ...]:
+    """The names of files that are stale, missing or left over; with `write`, mend them too."""
+    folder = folder or Path(generated.__file__).resolve().parent
+    fresh = sources()
+    stale = [name for name, text in fresh.items() if not _is_current(folder / name, text)]
+    leftover = [path.name for path in folder.glob("*.py") if path.name not in fresh]
+    if write:
+        for name in stale:
+            write_atomically(folder / name, fresh[name].encode())
+        for name in leftover:
+            (folder / name).unlink()
+    return tuple(sorted(stale + leftover))
+
+
+def _is_current(path: Path, fresh: str) -> bool:
+    """One sympy release must give the same text. Another may spell the same functions its way."""
+    if not path.is_file():
+        return False
+    committed = path.read_text(encoding="utf-8", errors="replace")
+    if _PRINTED_BY.findall(committed) in (_PRINTED_BY.findall(fresh), []):
+        return committed == fresh
+    try:
+        (old_facts, old_values), (facts, values) = _behaviour(committed), _behaviour(fresh)
+    except (ArithmeticError, ImportError, NameError, SyntaxError, TypeError, ValueError):
+        return False
+    return old_facts == facts and all(
+        math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-13 * max(map(abs, row)))
+        for old_row, row in zip(old_values, values, strict=True)
+        for old, new in zip(old_row, row, strict=True)
+    )
+
+
+def _behaviour(source: str) -> tuple[dict[str, object], list[list[float]]]:
+    """A generated module's constants and signatures, and its outputs from the bulk to the tails."""
+    module: dict[str, Any] = {"__name__": "probe"}
+    exec(source, module)  # the package's own generated code, never a user's text
+    facts = {name: value for name, value in module.items() if name.isupper()}
+    values = []
+    for name, function in sorted(module.items()):
+        if getattr(function, "__module__", None) != "probe":
+            continue
+        signature = inspect.signature(function)
+        facts[name] = str(signature)
+        for probe, label in itertools.product(_PROBES, module.get("LABELS", (0.0,))):
+            result = function(*(_argument(each, probe, label) for each in signature.parameters))
+            values.append([float(x) for x in (result if isinstance(result, tuple) else [result])])
+    return facts, values
+
+
+def _argument(name: str, probe: tuple[float, ...], label: float) -> float:
+    """A valid value for an argument of this name; q and V always add up to 1."""
+    first, second, variance_plus, variance_minus = probe
+    if name == "y":
+        return label
+    if name.startswith(("omega", "B", "z")):
+        return second if name.endswith("2") else first
+    variance = variance_minus if name.endswith("minus") else variance_plus
+    return 1 - variance if name.startswith("q") else variance

@@ -1,0 +1,46 @@
+"""Writing files so that a failure loses nothing."""
+
+import os
+import uuid
+from pathlib import Path
+
+from replicakit.errors import InputError
+
+
+def _reason(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def _scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.part")
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a path that `write_atomically` could not write, leaving the disk as it was."""
+    try:
+        target = path.resolve()
+        if target.is_dir():
+            raise InputError(f"cannot write {str(path)!r}: it is a folder")
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise InputError(f"cannot write {str(path)!r}: it is read-only or not a plain file")
+        scratch = _scratch_beside(target)
+        scratch.touch()
+        scratch.unlink()
+    except OSError as error:
+        raise InputError(f"cannot write {str(path)!r}: {_reason(error)}") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the whole new one. A link is followed, not replaced."""
+    require_writable(path)
+    target = path.resolve()
+    scratch = _scratch_beside(target)
+    try:
+        scratch.write_bytes(content)
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {str(path)!r}: {_reason(error)}") from None
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Generated kernels under quadrature, and the solvers built on them. Internal."""

@@ -1,0 +1,59 @@
+"""The numbers a computation runs in, so that one solver serves doubles and mpmath."""
+
+import importlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from replicakit.numeric.binding import bind
+from replicakit.numeric.loops import Kernel
+from replicakit.numeric.protocols import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic:
+    tolerance: float  # the relative error that every quadrature must meet
+    rounding: float  # the relative error allowed for rounding in a kernel and its sum
+    dtype: type
+    number: Callable[[Any], Any]
+    pi: Any
+    exp: Callable[[Any], Any]
+    log: Callable[[Any], Any]
+    legendre: Callable[[int], tuple[Array, Array]]  # nodes and weights on [0, 1]
+    bind: Callable[[Callable[..., None], Kernel], Callable[..., None]]
+    suffix: str  # of the generated modules printed for it
+
+    def module(self, name: str) -> ModuleType:
+        return importlib.import_module(f"replicakit.numeric.generated.{name}{self.suffix}")
+
+    def array(self, values: Any) -> Array:
+        return np.array(values, dtype=self.dtype)
+
+
+@cache
+def _legendre(count: int) -> tuple[Array, Array]:
+    """numpy's nodes with fresh weights: its own are 1e-13 off from a hundred nodes on."""
+    x, _ = np.polynomial.legendre.leggauss(count)
+    previous, value = np.ones(count), x
+    for n in range(1, count):
+        previous, value = value, ((2 * n + 1) * x * value - n * previous) / (n + 1)
+    return (x + 1) / 2, (1 - x) * (1 + x) / (count * (previous - x * value)) ** 2
+
+
+DOUBLE = Arithmetic(
+    tolerance=1e-12,
+    rounding=1e-14,
+    dtype=np.float64,
+    number=float,
+    pi=math.pi,
+    exp=np.exp,
+    log=np.log,
+    legendre=_legendre,
+    bind=bind,
+    suffix="",
+)

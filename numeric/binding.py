@@ -1,0 +1,116 @@
+"""Compile a loop with its kernel, and keep the result in the user's cache folder.
+
+numba cannot cache a function that takes or closes over another jitted function, and it watches
+only the cached function's own file. So each pair gets a small real module that names both as
+globals, in a folder named by a hash of every source file that a kernel can reach.
+"""
+
+import atexit
+import hashlib
+import importlib.util
+import inspect
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+
+from replicakit.errors import InputError
+from replicakit.files import require_writable, write_atomically
+from replicakit.numeric.loops import Kernel
+
+_SOURCE = """import numba
+
+from {kernel.__module__} import {kernel.__name__} as kernel
+from {loop.__module__} import {loop.__name__} as plain_loop
+
+loop = numba.njit(inline="always", error_model="numpy")(plain_loop)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def bound({arguments}):
+    loop(kernel, {arguments})
+"""
+
+
+def source_digest(root: Path) -> str:
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {np.__version__}".encode())
+    for pattern in ("loops.py", "special/*.py", "generated/*.py"):
+        for path in sorted(root.glob(pattern)):
+            digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+@cache
+def _private_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="replicakit-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@cache
+def cache_folder() -> Path:
+    """Under $REPLICAKIT_CACHE or the user's cache; a temporary folder if that is unwritable."""
+    root = os.environ.get("REPLICAKIT_CACHE") or platformdirs.user_cache_dir("replicakit")
+    folder = Path(root) / source_digest(Path(__file__).parent)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        require_writable(folder / "probe")
+    except (OSError, InputError):
+        return _private_folder()
+    return folder
+
+
+def _load(folder: Path, name: str, source: bytes) -> Any:
+    path = folder / f"{name}.py"
+    if not path.is_file() or path.read_bytes() != source:
+        write_atomically(path, source)
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.bound
+
+
+def _compile(name: str, source: bytes, arguments: tuple[Any, ...]) -> Callable[..., None]:
+    signature = tuple(map(numba.typeof, arguments))
+
+    def build(folder: Path) -> Callable[..., None]:
+        bound = _load(folder, name, source)
+        bound.compile(signature)
+        return bound
+
+    try:
+        return build(cache_folder())
+    except Exception:  # a damaged cache file raises whatever its bytes lead the reader to
+        try:
+            for path in cache_folder().glob(f"__pycache__/{name}.*"):
+                path.unlink(missing_ok=True)
+            return build(cache_folder())
+        except Exception:  # a real fault in the kernel is raised again from here
+            return build(_private_folder())
+
+
+@cache
+def bind(loop: Callable[..., None], kernel: Kernel) -> Callable[..., None]:
+    """`partial(loop, kernel)`, compiled or loaded at its first call."""
+    if numba.config.DISABLE_JIT:
+        return partial(loop, kernel)
+    name = f"replicakit_{kernel.__module__.rpartition('.')[2]}_{kernel.__name__}_{loop.__name__}"
+    names = ", ".join(list(inspect.signature(loop).parameters)[1:])
+    source = _SOURCE.format(kernel=kernel, loop=loop, arguments=names).encode()
+    compiled: list[Callable[..., None]] = []
+
+    def call(*arguments: Any) -> None:
+        if not compiled:
+            compiled.append(_compile(name, source, arguments))
+        compiled[0](*arguments)
+
+    return call

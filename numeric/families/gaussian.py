@@ -1,0 +1,39 @@
+"""Gaussian weights, whose potential has a closed form."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Literal
+
+import numpy as np
+
+from replicakit.numeric.arithmetic import Arithmetic
+from replicakit.numeric.families.denoising import denoise_rows
+from replicakit.numeric.protocols import Array, Expansion, Posterior, Terms
+
+
+@dataclass(slots=True)
+class GaussianPrior:
+    kernels: ModuleType
+    units: int
+    math: Arithmetic
+    matrices: Literal["any", "exchangeable"] = "exchangeable"
+
+    @property
+    def recovery_entropy(self) -> None:
+        if self.kernels.RECOVERY_IS_STABLE:
+            raise NotImplementedError("f diverges at perfect recovery of continuous weights")
+
+    def expand(self, r: Array, *, checked: bool = True) -> Expansion:
+        flat = self.math.array(self.kernels.potential(*r.tolist()))
+        terms = Terms.unpack(flat, self.units)
+        if not checked:
+            return Expansion(terms, None)
+        errors = np.abs(flat.astype(float)) * (self.math.rounding / 10)
+        errors[0] += self.math.rounding / 10 * float(r.any())  # 1 + r is rounded in ln(1 + r)
+        return Expansion(terms, Terms.unpack(errors, self.units))
+
+    def denoise(self, fields: Array, r: Array) -> Posterior:
+        return denoise_rows(self.kernels.denoiser, self.units, fields, r)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.standard_normal((count, self.units))

@@ -1,0 +1,35 @@
+"""Generated from a row of 1 standard normal weight.
+
+Do not edit. To update: replicakit regenerate
+Printed by sympy 1.14.0.
+"""
+
+import math
+
+from replicakit.numeric.special.jit import kernel
+
+FAMILY = 'gaussian'
+RECOVERY_IS_STABLE = False
+
+
+@kernel
+def denoiser(B: float, r: float) -> tuple[float, float, float]:
+    """ln Z_w, the posterior mean f_W and the upper triangle of the covariance f_C."""
+    t0 = r + 1
+    t1 = 1/t0
+    log_Z = B**2*t1/2 - math.log(t0)/2
+    f_W1 = B*t1
+    f_C11 = t1
+    return log_Z, f_W1, f_C11
+
+
+@kernel
+def potential(r: float) -> tuple[float, float, float, float]:
+    """psi - Tr(rho r)/2 and the derivatives of psi in the eigenvalues of r."""
+    t0 = r + 1
+    value = -math.log(t0)/2
+    t1 = 1/(2*t0)
+    d = r*t1
+    dd = 1/(2*t0**2)
+    deficit = t1
+    return value, d, dd, deficit

@@ -1,0 +1,57 @@
+"""Generated from a row of 2 standard normal weights.
+
+Do not edit. To update: replicakit regenerate
+Printed by sympy 1.14.0.
+"""
+
+import math
+
+from replicakit.numeric.special.jit import kernel
+
+FAMILY = 'gaussian'
+RECOVERY_IS_STABLE = False
+
+
+@kernel
+def denoiser(B_1: float, B_2: float, r_plus: float, r_minus: float) -> tuple[float, float, float, float, float, float]:
+    """ln Z_w, the posterior mean f_W and the upper triangle of the covariance f_C."""
+    t0 = r_minus + 1
+    t1 = r_plus + 1
+    t2 = 1/t1
+    t3 = t2/4
+    t4 = 1/t0
+    t5 = t4/4
+    log_Z = t3*(B_1 + B_2)**2 + t5*(B_1 - B_2)**2 - math.log(t0)/2 - math.log(t1)/2
+    t6 = 2*B_1
+    t7 = 2*B_2
+    t8 = t6 - t7
+    t9 = t3*(t6 + t7)
+    f_W1 = t5*t8 + t9
+    f_W2 = -t5*t8 + t9
+    t10 = t4/2
+    t11 = t2/2
+    t12 = t10 + t11
+    f_C11 = t12
+    f_C12 = -t10 + t11
+    f_C22 = t12
+    return log_Z, f_W1, f_W2, f_C11, f_C12, f_C22
+
+
+@kernel
+def potential(r_plus: float, r_minus: float) -> tuple[float, float, float, float, float, float, float, float, float]:
+    """psi - Tr(rho r)/2 and the derivatives of psi in the eigenvalues of r."""
+    t0 = r_minus + 1
+    t1 = r_plus + 1
+    value = -math.log(t0)/2 - math.log(t1)/2
+    t2 = 1/(2*t1)
+    d_plus = r_plus*t2
+    t3 = 1/t0
+    t4 = t3/2
+    d_minus = r_minus*t4
+    dd_plus_plus = 1/(2*t1**2)
+    dd_plus_minus = 0.0
+    dd_minus_minus = 1/(2*t0**2)
+    dd_transverse = t2*t3
+    deficit_plus = t2
+    deficit_minus = t4
+    return value, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_transverse, deficit_plus, deficit_minus

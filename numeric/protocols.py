@@ -1,0 +1,99 @@
+"""All that a solver knows of a prior or a channel.
+
+Overlaps, variances and conjugates are vectors of eigenvalues: see `ansatz`. Entries are doubles,
+or mpmath numbers in arrays of objects when the arithmetic is precise.
+"""
+
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Point(NamedTuple):
+    """An overlap q with the variance V = rho - q, each accurate where it is small."""
+
+    q: Array
+    V: Array
+
+
+class Terms(NamedTuple):
+    """A potential and its derivatives in the eigenvalues, or the errors of those."""
+
+    value: Any
+    gradient: Array
+    hessian: Array
+    transverse: Array  # second derivatives along the unit directions that leave the ansatz
+    deficit: Array  # a prior's gradient at infinite r, minus `gradient`; empty for a channel
+
+    @classmethod
+    def unpack(cls, flat: Array, size: int) -> "Terms":
+        """From a kernel's outputs, which hold the Hessian as its upper triangle."""
+        if size == 1:
+            return cls(flat[0], flat[1:2], flat[2:3, None], flat[:0], flat[3:])
+        return cls(flat[0], flat[1:3], flat[_UPPER_TO_FULL], flat[6:7], flat[7:])
+
+
+_UPPER_TO_FULL = np.array([[3, 4], [4, 5]])
+
+
+class Expansion(NamedTuple):
+    terms: Terms
+    errors: Terms | None  # None when the caller asked for an unchecked expansion
+
+
+class PriorPotential(Protocol):
+    """psi(r) - Tr(rho r)/2 as the value, and the derivatives of psi."""
+
+    @property
+    def recovery_entropy(self) -> Any | None:
+        """-f at perfect recovery if that is a stable fixed point, and otherwise None."""
+
+    def expand(self, r: Array, *, checked: bool = True) -> Expansion:
+        """Raises NotConverged, naming the accuracy reached, if the tolerance is missed.
+
+        An unchecked expansion costs under half. It may guide a search, and is never reported.
+        """
+
+
+class ChannelPotential(Protocol):
+    """Psi(q) and its derivatives."""
+
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion:
+        """As for a prior."""
+
+    def generalization_error(self, point: Point) -> float:
+        """E(yhat - y)^2 / 2 for the posterior mean yhat."""
+
+
+class Posterior(NamedTuple):
+    """ln Z with its gradient and Hessian in the field, for each of n rows."""
+
+    log_z: Array  # (n,)
+    gradient: Array  # (n, K): f_W or g_out
+    hessian: Array  # (n, K, K): f_C or the derivative of g_out
+
+
+class PriorDenoiser(Protocol):
+    """Z_w point by point. With `matrices` "exchangeable", r is a I + b 11^T by its eigenvalues."""
+
+    matrices: Literal["any", "exchangeable"]
+
+    def denoise(self, fields: Array, r: Array) -> Posterior: ...
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        """Rows of weights."""
+
+
+class ChannelDenoiser(Protocol):
+    """Z_out point by point. With `matrices` "exchangeable", V is given by its eigenvalues."""
+
+    matrices: Literal["any", "exchangeable"]
+    labels: tuple[float, ...]
+
+    def denoise(self, labels: Array, fields: Array, V: Array) -> Posterior: ...
+
+    def sample(self, rng: np.random.Generator, fields: Array) -> Array:
+        """The label of each row of the teacher's fields."""

@@ -1,0 +1,1 @@
+"""Special functions that the generated kernels call. All tail safety lives here."""

@@ -1,0 +1,148 @@
+"""Orthants of two correlated standard normals, each to relative accuracy.
+
+The lines X = h and Y = k cut the plane into four wedges with a common corner at distance R
+from the origin. One wedge points away from the origin. Its mass is exp(-R^2/2) times a benign
+integral, and the other three follow from the marginals without cancellation. The usual formula
+through two Owen's T has absolute accuracy only: at (-6, -6) and correlation -0.5 it is negative.
+
+The correlation c is passed as `plus` = 1 + c and `minus` = 1 - c. Throughout, u and v are the
+conditional thresholds (k - c h)/s and (h - c k)/s, with s^2 = 1 - c^2; R^2 = h^2 + u^2.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import laguerre, legendre
+
+from replicakit.numeric.special.jit import kernel
+from replicakit.numeric.special.normal import (
+    SQRT_HALF,
+    SQRT_TAU,
+    log_ndtr,
+    logaddexp,
+    mills,
+    mills_rest,
+    ndtr,
+    npdf,
+)
+
+
+def _pairs(nodes: np.ndarray, weights: np.ndarray) -> tuple[tuple[float, float], ...]:
+    return tuple((float(x), float(w)) for x, w in zip(nodes, weights, strict=True) if w > 1e-18)
+
+
+def _unit_interval(count: int) -> tuple[tuple[float, float], ...]:
+    nodes, weights = legendre.leggauss(count)
+    return _pairs((nodes + 1) / 2, weights / 2)
+
+
+_EVEN = _pairs(*legendre.leggauss(22))[11:]  # for even functions on [0, 1]
+_TEN, _FOUR = _unit_interval(10), _unit_interval(4)
+_LAGUERRE = _pairs(*laguerre.laggauss(44))
+_NARROW = 0.05  # a wedge with 1 + c below this is integrated over its angle
+
+
+@kernel
+def _owen(h: float, u: float) -> float:
+    """exp(h^2/2) T(h, u/h) for u <= min(h, 2)."""
+    a, total = u / h, 0.0
+    for x, w in _EVEN:
+        total += w * math.exp(-0.5 * (u * x) ** 2) / (1 + (a * x) ** 2)
+    return total * a / math.tau
+
+
+@kernel
+def _half_wedge(h: float, u: float) -> float:
+    """exp(R^2/2) P(X > h, Y > X u/h) for independent X and Y, and h, u >= 0."""
+    if u >= 2:
+        total = 0.0
+        for x, w in _LAGUERRE:
+            square = u * u + 2 * x
+            total += w / ((h * h + square) * math.sqrt(square))
+        return total * h / math.tau
+    if u <= h:
+        return math.exp(0.5 * u * u) * (0.5 * mills(h) / SQRT_TAU - _owen(h, u))
+    strip = 0.5 * math.erf(h * SQRT_HALF) * mills(u) / SQRT_TAU
+    return math.exp(0.5 * h * h) * (_owen(u, h) - strip)
+
+
+@kernel
+def _narrow_wedge(h: float, u: float, angle: float) -> float:
+    """exp(R^2/2) times the mass of a wedge, as an integral over the rays from its corner."""
+    total = 0.0
+    for x, w in _TEN:
+        total += w * mills_rest(u * math.cos(angle * x) + h * math.sin(angle * x))
+    return total * angle / math.tau
+
+
+@kernel
+def _outward(
+    h: float, k: float, plus: float, minus: float
+) -> tuple[float, float, float, float, float]:
+    """Signs a, b with (a X > a h, b Y > b k) the outward wedge; u, v; exp(R^2/2) times its mass."""
+    mirror, gap = (1.0, plus) if plus < minus else (-1.0, minus)  # X and mirror Y anticorrelate
+    k, s = mirror * k, math.sqrt(plus * minus)
+    u, v = ((h + k) - gap * h) / s, ((h + k) - gap * k) / s
+    close = abs(u - v) <= max(1.5, 0.5 * min(abs(u), abs(v)))
+    if (gap < _NARROW and close) or (h == 0 and k == 0):
+        a = math.copysign(1.0, u + v)
+        return a, a * mirror, u, v, _narrow_wedge(a * h, a * u, math.atan2(s, 1 - gap))
+    a, b = math.copysign(1.0, v), math.copysign(1.0, u)
+    first = math.copysign(_half_wedge(abs(h), abs(u)), a * h)
+    second = math.copysign(_half_wedge(abs(k), abs(v)), b * k)
+    return a, b * mirror, u, v, first + second
+
+
+@kernel
+def _scaled_interval(near: float, width: float) -> float:
+    """P(near < X < near + width)/npdf(near), for near >= 0."""
+    if width * max(1.0, near) > 0.1:
+        return mills(near) - math.exp(-width * (near + 0.5 * width)) * mills(near + width)
+    total = 0.0
+    for x, w in _FOUR:
+        total += w * math.exp(-width * x * (near + 0.5 * width * x))
+    return total * width
+
+
+@kernel
+def _interval(h: float, k: float) -> float:
+    """P(-k < X < h), for h + k >= 0."""
+    near = -min(h, k)
+    if near <= 0:
+        return 0.5 * (math.erf(h * SQRT_HALF) + math.erf(k * SQRT_HALF))
+    return npdf(near) * _scaled_interval(near, h + k)
+
+
+@kernel
+def orthants(h: float, k: float, plus: float, minus: float) -> tuple[float, float, float, float]:
+    """P(X < h, Y < k), P(X < h, Y > k), P(X > h, Y < k) and P(X > h, Y > k)."""
+    a, b, u, _, scaled = _outward(h, k, plus, minus)
+    outward = scaled * math.exp(-0.5 * (h * h + u * u))
+    beyond_h, beyond_k = ndtr(-a * h) - outward, ndtr(-b * k) - outward
+    inward = outward + _interval(a * h, b * k)
+    if a > 0:
+        if b > 0:
+            return inward, beyond_k, beyond_h, outward
+        return beyond_k, inward, outward, beyond_h
+    if b > 0:
+        return beyond_h, outward, inward, beyond_k
+    return outward, beyond_h, beyond_k, inward
+
+
+@kernel
+def log_ndtr2(h: float, k: float, plus: float, minus: float) -> float:
+    """ln P(X < h, Y < k), also where the probability underflows."""
+    probability = orthants(h, k, plus, minus)[0]
+    if probability > 1e-280:
+        return math.log(probability)
+    a, b, u, v, scaled = _outward(h, k, plus, minus)
+    if a != b:
+        edge, along = (h, u) if a < 0 else (k, v)
+        share = scaled * math.exp(-0.5 * along * along) * SQRT_TAU / mills(-edge)
+        return log_ndtr(edge) + math.log1p(-share)
+    log_outward = math.log(scaled) - 0.5 * (h * h + u * u)
+    if a < 0 or h + k == 0:
+        return log_outward
+    near = -min(h, k)
+    log_interval = math.log(_scaled_interval(near, h + k) / SQRT_TAU) - 0.5 * near * near
+    return logaddexp(log_outward, log_interval)

@@ -1,0 +1,96 @@
+"""One step of state evolution with its Jacobian, free entropy and errors."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replicakit.numeric.ansatz import Ansatz
+from replicakit.numeric.arithmetic import Arithmetic
+from replicakit.numeric.generated import state_evolution as derived
+from replicakit.numeric.protocols import Array, ChannelPotential, Point, PriorPotential, Terms
+
+
+class Errors(NamedTuple):
+    """What quadrature and rounding leave uncertain in an `Update`, at an exact point."""
+
+    r: Array
+    image: Point
+    jacobian: Array
+    free_entropy: float
+
+
+class Update(NamedTuple):
+    point: Point
+    alpha: Any
+    r: Array
+    image: Point  # the next point
+    r_slope: Array  # dr/dq
+    jacobian: Array  # of the next q in this q
+    load_slope: Array  # of the next q in ln(alpha)
+    transverse: Array  # the Jacobian's eigenvalues across the ansatz
+    free_entropy: Any
+    entropy_slope: Any  # of the free entropy in ln(alpha), at a fixed point
+    errors: Errors | None
+
+    @property
+    def growth(self) -> Any:
+        """The largest factor by which an update multiplies a small perturbation."""
+        J = self.jacobian
+        largest = J[0, 0]
+        if len(J) == 2:  # J has no negative entry, so its eigenvalues are real
+            half_gap = (J[0, 0] - J[1, 1]) / 2
+            largest += (half_gap**2 + abs(J[0, 1] * J[1, 0])) ** 0.5 - half_gap
+        return max([largest, *np.abs(self.transverse)])
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """All that continuation and iteration see of a model."""
+
+    prior: PriorPotential
+    channel: ChannelPotential
+    ansatz: Ansatz
+    math: Arithmetic
+
+    def update(self, point: Point, alpha: Any, *, checked: bool = True) -> Update:
+        m = self.ansatz.multiplicities
+        channel, channel_errors = self.channel.expand(point, checked=checked)
+        r = derived.conjugate(alpha, channel.gradient, m)
+        prior, prior_errors = self.prior.expand(r, checked=checked)
+        # Both updates are linear in the gradients, so they carry Hessians and errors too.
+        r_slope = derived.conjugate(alpha, channel.hessian, m[:, None])
+        q_slope = derived.overlap(prior.hessian, m[:, None])
+        update = Update(
+            point=point,
+            alpha=alpha,
+            r=r,
+            image=Point(derived.overlap(prior.gradient, m), derived.overlap(prior.deficit, m)),
+            r_slope=r_slope,
+            jacobian=q_slope @ r_slope,
+            load_slope=q_slope @ r,
+            transverse=derived.overlap(prior.transverse, 1)
+            * derived.conjugate(alpha, channel.transverse, 1),
+            free_entropy=derived.free_entropy(alpha, prior.value, channel.value, m @ (r * point.V)),
+            entropy_slope=alpha * channel.value,
+            errors=None,
+        )
+        if channel_errors is None or prior_errors is None:
+            return update
+        return update._replace(errors=self._errors(update, q_slope, prior_errors, channel_errors))
+
+    def _errors(self, update: Update, q_slope: Array, prior: Terms, channel: Terms) -> Errors:
+        m, alpha = self.ansatz.multiplicities, float(update.alpha)
+        q_slope, r_slope = q_slope.astype(float), update.r_slope.astype(float)
+        r = derived.conjugate(alpha, channel.gradient, m)
+        carried = q_slope @ r
+        image = Point(
+            carried + derived.overlap(prior.gradient, m), carried + derived.overlap(prior.deficit, m)
+        )
+        jacobian = q_slope @ derived.conjugate(alpha, channel.hessian, m[:, None])
+        jacobian += derived.overlap(prior.hessian, m[:, None]) @ r_slope
+        jacobian += update.jacobian.astype(float) * r.max()  # psi's curvature moves with r
+        # f is stationary in r at a fixed point, so the error of r does not enter.
+        trace = self.math.rounding / 10 * float(m @ (update.r * update.point.V))
+        free_entropy = derived.free_entropy(alpha, prior.value, channel.value, trace)
+        return Errors(r, image, jacobian, float(free_entropy))

@@ -1,0 +1,1 @@
+"""Independent references, their comparison with the solvers, and the ledger. Internal."""

@@ -1,0 +1,1 @@
+"""Code written from the definitions, which shares nothing with the derivation or solvers."""

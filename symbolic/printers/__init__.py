@@ -1,0 +1,1 @@
+"""One derivation, printed for people and for machines."""

@@ -1,0 +1,170 @@
+"""Kernels as Python source, for numba in doubles and for mpmath at any precision."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.str import StrPrinter
+
+from replicakit.symbolic.records import Body, Kernel, Part
+
+_SPECIAL = "replicakit.numeric.special"
+_BIVARIATE = {"orthants", "log_ndtr2"}
+_RENAMED = {"phi": "npdf", "Phi": "ndtr"}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    suffix: str  # of the module's name
+    library: str  # where exp, log, sqrt and pi come from
+    number: str  # the annotation of a number
+    decorator: str
+
+
+DOUBLE = Target("", "math", "float", "@kernel\n")
+PRECISE = Target("_mp", "mp", "mp.mpf", "")
+
+
+def header(origin: str) -> str:
+    return (
+        f'"""Generated from {origin}.\n\nDo not edit. To update: replicakit regenerate\n'
+        f'Printed by sympy {sp.__version__}.\n"""\n'
+    )
+
+
+class _Printer(StrPrinter):
+    """Scalar code with exact constants. It records which special functions it calls."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self.target = target
+        self.special: set[str] = set()
+
+    def _print_Function(self, call: sp.Function) -> str:
+        name, arguments = call.func.__name__, [self._print(a) for a in call.args]
+        if name == "item":
+            return f"{arguments[0]}[{arguments[1]}]"
+        if name in ("exp", "log", "asin"):
+            return f"{self.target.library}.{name}({arguments[0]})"
+        self.special.add(_RENAMED.get(name, name))
+        return f"{_RENAMED.get(name, name)}({', '.join(arguments)})"
+
+    def _print_Max(self, call: sp.Max) -> str:
+        return f"max({', '.join(sorted(map(self._print, call.args)))})"
+
+    def _print_Pi(self, _: sp.Expr) -> str:
+        return f"{self.target.library}.pi"
+
+    def _print_Rational(self, number: sp.Rational) -> str:
+        if number.q == 1:
+            return str(number.p)
+        return f"{number.p}/{number.q}" if self.target is DOUBLE else f"mp.mpf({number.p})/{number.q}"
+
+    def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
+        base, exponent = power.args
+        if not (2 * exponent).is_Integer:
+            raise ValueError(f"no exact way to print {power}")
+        if exponent < 0:  # numba takes an integer to a negative power as 0
+            return f"1/{self.parenthesize(base**-exponent, PRECEDENCE['Mul'], strict=False)}"
+        if exponent.is_Integer:
+            return f"{self.parenthesize(base, PRECEDENCE['Pow'])}**{exponent}"
+        root = f"{self.target.library}.sqrt({self._print(base)})"
+        return root if exponent.p == 1 else f"{root}**{exponent.p}"
+
+
+def _assignments(body: Body) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+    """What the outputs need, with common subexpressions named, each before its first use."""
+    named = dict(body.where) | {
+        sp.Symbol(name): value for name, value in body.outputs.items() if str(value) != name
+    }
+    shared, values = sp.cse(list(named.values()), sp.numbered_symbols("_"), order="canonical")
+    pending = dict(shared) | dict(zip(named, values, strict=True))
+    temporaries = {symbol for symbol, _ in shared}
+    renamed: dict[sp.Symbol, sp.Symbol] = {}
+    numbers = itertools.count()
+
+    def emit(symbol: sp.Symbol) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+        if symbol not in pending:
+            return
+        value = pending.pop(symbol)
+        for needed in sp.ordered(value.free_symbols):
+            yield from emit(needed)
+        if symbol in temporaries:
+            renamed[symbol] = sp.Symbol(f"t{next(numbers)}")
+        with sp.evaluate(False):
+            value = value.xreplace(renamed)
+        yield renamed.get(symbol, symbol), value
+
+    for name in body.outputs:
+        yield from emit(sp.Symbol(name))
+
+
+def _print_body(body: Body, printer: _Printer) -> list[str]:
+    lines = [  # a whole number would change the type of the returned tuple
+        f"{symbol} = {printer.doprint(value)}{'.0' if value.is_Integer else ''}"
+        for symbol, value in _assignments(body)
+    ]
+    return [*lines, f"return {', '.join(body.outputs)}"]
+
+
+def _print_kernel(kernel: Kernel, printer: _Printer) -> str:
+    if isinstance(kernel.bodies, Body):
+        sample, lines = kernel.bodies, _print_body(kernel.bodies, printer)
+    else:  # each branch has its own subexpressions, so none is hoisted out of its guard
+        sample, lines = next(iter(kernel.bodies.values())), []
+        for key, body in kernel.bodies.items():
+            lines.append(f"if {kernel.arguments[0]} == {key}:")
+            lines += [f"    {line}" for line in _print_body(body, printer)]
+        lines.append('raise ValueError("the channel cannot produce this label")')
+    number, count = printer.target.number, len(sample.outputs)
+    arguments = ", ".join(f"{argument}: {number}" for argument in kernel.arguments)
+    returns = number if count == 1 else f"tuple[{', '.join([number] * count)}]"
+    head = f"{printer.target.decorator}def {kernel.name}({arguments}) -> {returns}:"
+    return "\n    ".join([head, f'"""{kernel.summary}"""', *lines])
+
+
+def _imports(code: str, printer: _Printer) -> str:
+    if printer.target is PRECISE:
+        library, modules = "import mpmath as mp", {"precise": printer.special}
+    else:
+        library = "import math" if "math." in code else ""
+        modules = {
+            "bivariate": printer.special & _BIVARIATE,
+            "jit": {"kernel"},
+            "normal": printer.special - _BIVARIATE,
+        }
+    own = "\n".join(_import(module, names) for module, names in modules.items() if names)
+    return "\n\n".join(filter(None, (library, own)))
+
+
+def _import(module: str, names: set[str]) -> str:
+    start = f"from {_SPECIAL}.{module} import "
+    if len(line := start + ", ".join(sorted(names))) <= 100:
+        return line
+    return start + "(\n" + "".join(f"    {name},\n" for name in sorted(names)) + ")"
+
+
+def _constants(constants: Mapping[str, object]) -> str:
+    return "\n".join(f"{name} = {value!r}" for name, value in constants.items())
+
+
+def print_module(part: Part, target: Target) -> str | None:
+    """The module's source, or None if it has no kernel for this target."""
+    printer = _Printer(target)
+    kernels = [k for k in part.kernels if k.precise or target is DOUBLE]
+    if not kernels:
+        return None
+    code = "\n\n\n".join(_print_kernel(kernel, printer) for kernel in kernels)
+    top = (header(part.origin).rstrip(), _imports(code, printer), _constants(part.constants))
+    return "\n\n".join(filter(None, top)) + f"\n\n\n{code}\n"
+
+
+def print_index(index: Mapping[str, tuple[str, Mapping[str, str]]]) -> str:
+    """The table from a model's digest to its modules; each entry comes with a description."""
+    lines = [
+        f"    # {description}\n    {digest!r}: {dict(sorted(modules.items()))!r},\n"
+        for digest, (description, modules) in index.items()
+    ]
+    return f"{header('the built-in models')}\nINDEX = {{\n{''.join(lines)}}}\n"

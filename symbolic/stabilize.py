@@ -1,0 +1,98 @@
+"""Rewrites that keep the value of an expression and make it safe in floating point."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from replicakit.symbolic.functions import Phi, Phi2, phi
+
+# Each name below is a function of the same name in numeric/special.
+log_ndtr, log_ndtr_d1, log_ndtr_d2 = sp.symbols("log_ndtr log_ndtr_d1 log_ndtr_d2", cls=sp.Function)
+orthants, log_ndtr2, logaddexp = sp.symbols("orthants log_ndtr2 logaddexp", cls=sp.Function)
+above_zero = sp.Function("above_zero")
+item = sp.Function("item")  # printed as indexing
+
+
+def _carry_correlation(h: sp.Expr, k: sp.Expr, c: sp.Expr) -> tuple[sp.Expr, ...]:
+    """Pass 1 + c and 1 - c, so that neither is a difference when V is nearly singular."""
+    return h, k, sp.factor(1 + c), sp.factor(1 - c)
+
+
+def share_orthants(expression: sp.Expr) -> sp.Expr:
+    """Take the four sign variants of one Phi2 from a single call."""
+
+    def rule(h: sp.Expr, k: sp.Expr, c: sp.Expr) -> sp.Expr:
+        a, b = (-1 if x.could_extract_minus_sign() else 1 for x in (h, k))
+        return item(orthants(*_carry_correlation(a * h, b * k, a * b * c)), (1 - a) + (1 - b) // 2)
+
+    return expression.replace(Phi2, rule)
+
+
+def group_by(expression: sp.Expr, scales: Sequence[sp.Symbol]) -> sp.Expr:
+    """Collect each polynomial by these symbols: a small one must not be added to a large one."""
+    return expression.replace(
+        lambda e: e.is_Add and e.is_polynomial(*e.free_symbols),
+        lambda e: sp.collect(e, list(scales)),
+    )
+
+
+def logarithm(expression: sp.Expr) -> sp.Expr:
+    """ln of a sum of products of phi, Phi and Phi2, none of which may underflow on the way."""
+    if expression.is_Add:
+        first, rest = expression.as_two_terms()
+        return logaddexp(logarithm(first), logarithm(rest))
+    if expression.is_Mul:
+        return sp.Add(*map(logarithm, expression.args))
+    if isinstance(expression, Phi2):
+        return log_ndtr2(*_carry_correlation(*expression.args))
+    if isinstance(expression, Phi):
+        return log_ndtr(*expression.args)
+    if isinstance(expression, phi):
+        return -(expression.args[0] ** 2) / 2 - sp.log(2 * sp.pi) / 2
+    return sp.log(expression)
+
+
+def ratio_in_logs(numerator: sp.Expr, log_denominator: sp.Expr) -> sp.Expr:
+    """Divide term by term in the log domain."""
+    terms = []
+    for term in sp.Add.make_args(numerator):
+        functions = sp.Mul(*(f for f in sp.Mul.make_args(term) if isinstance(f, phi | Phi | Phi2)))
+        exponent = logarithm(functions) - log_denominator
+        terms.append(term / functions * sp.exp(exponent, evaluate=False))
+    return sp.Add(*terms)
+
+
+def differentiate_log_ndtr(expression: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
+    """Two derivatives of ln Phi(u) with u linear in x, by functions that do not cancel."""
+    (u,) = expression.args
+    if u.diff(x, 2) != 0:
+        raise ValueError(f"{u} is not linear in {x}")
+    return u.diff(x) * log_ndtr_d1(u), u.diff(x) ** 2 * log_ndtr_d2(u)
+
+
+def through_variance(
+    expression: sp.Expr, q: Sequence[sp.Symbol], V: Sequence[sp.Symbol]
+) -> sp.Expr:
+    """Write an arcsine whose argument reaches 1 through V = 1 - q, which keeps its digits."""
+    in_variance = expression.subs({q_i: 1 - V_i for q_i, V_i in zip(q, V, strict=True)})
+    perfect = dict.fromkeys(V, 0)
+    rewritten = in_variance.replace(
+        lambda e: isinstance(e, sp.asin) and abs(e.args[0].subs(perfect)) == 1,
+        lambda e: e.args[0].subs(perfect) * _asin_near_one(e.args[0] * e.args[0].subs(perfect)),
+    )
+    return expression if rewritten == in_variance else sp.expand(rewritten)
+
+
+def _asin_near_one(x: sp.Expr) -> sp.Expr:
+    return sp.pi / 2 - 2 * sp.asin(sp.sqrt(sp.expand(1 - x) / 2))
+
+
+def rationalize(expression: sp.Expr, q: sp.Symbol, V: sp.Symbol) -> sp.Expr:
+    """Make an algebraic function of q and sqrt(1 - q^2) accurate at both q = 0 and q = 1."""
+    root = sp.Dummy("root", positive=True)
+    numerator, denominator = sp.fraction(sp.together(expression.subs(sp.sqrt(1 - q**2), root)))
+    if numerator.has(root) and numerator.subs({root: 1, q: 0}) == 0:
+        conjugate = numerator.subs(root, -root)
+        numerator = sp.expand(numerator * conjugate).subs(root, sp.sqrt(1 - q**2))
+        denominator *= conjugate
+    return sp.factor(numerator / denominator).subs(root, sp.sqrt(V * (1 + q)))
