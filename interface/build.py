@@ -14,7 +14,7 @@ from replicakit.numeric.system import System
 from replicakit.spec import Model
 
 
-def _modules(model: Model) -> dict[str, str]:
+def module_names(model: Model) -> dict[str, str]:
     if model.digest not in INDEX:
         raise InputError(f"no kernels for {model}: make the model with replicakit.model")
     return INDEX[model.digest]
@@ -26,13 +26,13 @@ def _units(model: Model) -> int:
 
 
 def build_prior(model: Model, math: Arithmetic = DOUBLE) -> GaussianPrior | AtomicPrior:
-    kernels = math.module(_modules(model)["prior"])
+    kernels = math.module(module_names(model)["prior"])
     family = AtomicPrior if kernels.FAMILY == "atoms" else GaussianPrior
     return family(kernels, _units(model), math)
 
 
 def build_channel(model: Model, math: Arithmetic = DOUBLE) -> ThresholdUnits:
-    return ThresholdUnits(math.module(_modules(model)["channel"]), _units(model), math)
+    return ThresholdUnits(math.module(module_names(model)["channel"]), _units(model), math)
 
 
 @lru_cache(maxsize=16)
@@ -40,5 +40,5 @@ def build_system(model: Model, math: Arithmetic = DOUBLE) -> System:
     prior, channel = build_prior(model, math), build_channel(model, math)
     if model.regime is None:
         return System(prior, channel, Exchangeable(_units(model)), math)
-    limit = math.module(_modules(model)["limit"])
+    limit = math.module(module_names(model)["limit"])
     return System(prior, ManyUnits(limit, channel), OneFreeEigenvalue(limit), math)

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from replicakit import numeric
 from replicakit.files import write_atomically
-from replicakit.numeric import generated
 from replicakit.spec import BUILT_IN
 from replicakit.symbolic.derivation import derive_model
 from replicakit.symbolic.printers.code import DOUBLE, PRECISE, print_index, print_module
@@ -35,9 +35,16 @@ def sources() -> dict[str, str]:
     return files | {"__init__.py": print_index(index)}
 
 
-def synchronize(*, write: bool, folder: Path | None = None) -> tuple[str, ...]:
-    """The names of files that are stale, missing or left over; with `write`, mend them too."""
-    folder = folder or Path(generated.__file__).resolve().parent
+def regenerate(*, check: bool = False) -> tuple[str, ...]:
+    """The names of generated files that were stale, missing or left over.
+
+    They are rewritten or removed, unless `check` is set.
+    """
+    # An editable install is a tree of links, which must be followed to the sources.
+    return synchronize(Path(numeric.__file__).resolve().parent / "generated", write=not check)
+
+
+def synchronize(folder: Path, *, write: bool) -> tuple[str, ...]:
     fresh = sources()
     stale = [name for name, text in fresh.items() if not _is_current(folder / name, text)]
     leftover = [path.name for path in folder.glob("*.py") if path.name not in fresh]

@@ -24,7 +24,7 @@ class Arithmetic:
     pi: Any
     exp: Callable[[Any], Any]
     log: Callable[[Any], Any]
-    legendre: Callable[[int], tuple[Array, Array]]  # nodes and weights on [0, 1]
+    legendre: Callable[[int], Array]  # rows of a node in [0, 1] and its weight
     bind: Callable[[Callable[..., None], Kernel], Callable[..., None]]
     suffix: str  # of the generated modules printed for it
 
@@ -36,13 +36,14 @@ class Arithmetic:
 
 
 @cache
-def _legendre(count: int) -> tuple[Array, Array]:
+def _legendre(count: int) -> Array:
     """numpy's nodes with fresh weights: its own are 1e-13 off from a hundred nodes on."""
     x, _ = np.polynomial.legendre.leggauss(count)
     previous, value = np.ones(count), x
     for n in range(1, count):
         previous, value = value, ((2 * n + 1) * x * value - n * previous) / (n + 1)
-    return (x + 1) / 2, (1 - x) * (1 + x) / (count * (previous - x * value)) ** 2
+    weights = (1 - x) * (1 + x) / (count * (previous - x * value)) ** 2
+    return np.column_stack([(x + 1) / 2, weights])
 
 
 DOUBLE = Arithmetic(

@@ -28,6 +28,14 @@ class Node(NamedTuple):
     def log_load(self) -> float:
         return float(self.u[-1])
 
+    @property
+    def kind(self) -> str | None:
+        return self.root.equations.kind if self.root else None
+
+    @property
+    def vanishing(self) -> bool:
+        return bool(self.u[:-1].max(initial=0) > -math.log(SMALLEST_VARIANCE))
+
 
 def _node(u: Array, state: Linearized, heading: Array, root: Root | None = None) -> Node:
     tangent = np.linalg.solve(np.vstack([state.matrix, heading]), np.eye(len(u))[-1])
@@ -66,7 +74,7 @@ def follow(sheet: Sheet, start: Node, low: float, high: float) -> list[Node]:
             continue
         nodes.append(node)
         outside = not math.log(low) <= node.log_load <= math.log(high)
-        if outside or node.u[:-1].max(initial=0) > -math.log(SMALLEST_VARIANCE):
+        if outside or node.vanishing:
             return nodes
         step = min(_LONGEST_STEP, 2 * step, step * math.sqrt(0.012 / max(miss, 1e-9)))
     load = math.exp(nodes[-1].log_load)

@@ -8,6 +8,7 @@ none of these would be missed.
 import bisect
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -37,7 +38,6 @@ class Segment:
     sheet: Sheet
     nodes: tuple[Node, ...]
     stable: bool
-    folds: tuple[Node, ...]
     birth: FixedPoint | None = None
 
     @cached_property
@@ -56,7 +56,7 @@ class Segment:
         return [Arc(*pair) for pair in itertools.pairwise(self.nodes)]
 
     def covers(self, log_load: float) -> bool:
-        return self.span[0] <= log_load <= self.span[1]
+        return self.span[0] - 1e-15 <= log_load <= self.span[1] + 1e-15  # no gap from rounding
 
     def guess(self, log_load: float) -> tuple[Array, float]:
         """The interpolated state u and free entropy."""
@@ -67,10 +67,13 @@ class Segment:
         log_load = math.log(alpha)
         if self.birth and not self._loads[0] <= log_load <= self._loads[-1]:
             return self._just_born(self.birth, alpha)
-        for node in self.folds:
-            if abs(log_load - node.log_load) < _FOLD_WINDOW:
+        for node in (self.nodes[0], self.nodes[-1]):
+            if node.kind == "fold" and abs(log_load - node.log_load) < _FOLD_WINDOW:
                 return self._at_fold(node, alpha)
-        return self.sheet.solve(self.guess(log_load)[0][:-1], alpha, stable=self.stable)
+        # An unchecked step could cross a nearby fold, onto the other side of the branch.
+        delicate = min(abs(log_load - end) for end in self.span) < 1e-5
+        x = self.guess(log_load)[0][:-1]
+        return self.sheet.solve(x, alpha, stable=self.stable, checked=delicate)
 
     def _describe(self, point: Point, error: Array, alpha: float) -> FixedPoint:
         system = self.sheet.system
@@ -79,8 +82,9 @@ class Segment:
     def _just_born(self, birth: FixedPoint, alpha: float) -> FixedPoint:
         """Before the first node, q_d is too small to resolve, and linear in the load."""
         load = math.exp(min(self._loads, key=lambda each: abs(each - math.log(birth.alpha))))
-        first = self.sheet.solve(self.guess(math.log(load))[0][:-1], load, stable=self.stable)
-        share = (alpha - birth.alpha) / (load - birth.alpha)
+        x = self.guess(math.log(load))[0][:-1]
+        first = self.sheet.solve(x, load, stable=self.stable, checked=True)
+        share = max(0.0, (alpha - birth.alpha) / (load - birth.alpha))
         shift = share * (first.point.q - birth.point.q)
         # The load of the birth is as uncertain as the first node is; the curvature is of order 1.
         error = 2 * (birth.error + first.error.max()) + 30 * _FIRST_OVERLAP**2
@@ -95,18 +99,16 @@ class Segment:
 
 def _split(sheet: Sheet, nodes: list[Node], birth: FixedPoint | None = None) -> list[Segment]:
     """Cut a branch at the roots where it turns back or changes stability."""
-    pieces, folds = [[nodes[0]]], []
+    pieces = [[nodes[0]]]
     for before, after in itertools.pairwise(nodes):
         turns = before.tangent[-1] * after.tangent[-1] < 0
         if turns or (before.growth < 1) != (after.growth < 1):
             a, b = (n.tangent[-1] if turns else n.growth - 1 for n in (before, after))
-            equations = (roots.fold if turns else roots.marginal)(sheet.active)
+            equations = roots.Equations("fold" if turns else "marginal", (sheet.active,))
             root = roots.find_root(equations, sheet.system, Arc(before, after).at(a / (a - b))[0])
             cut = node_at(sheet, root, after.u - before.u)
             if (cut.u - before.u) @ (after.u - cut.u) < 0:
                 raise NotConverged(f"a transition near {math.exp(cut.log_load):.4g} was missed")
-            if turns:
-                folds.append(cut)
             pieces[-1].append(cut)
             pieces.append([cut])
         pieces[-1].append(after)
@@ -115,7 +117,6 @@ def _split(sheet: Sheet, nodes: list[Node], birth: FixedPoint | None = None) -> 
             sheet,
             tuple(piece if piece[0].log_load < piece[-1].log_load else piece[::-1]),
             stable=all(node.growth < 1 for node in piece if node.root is None),
-            folds=tuple(end for end in (piece[0], piece[-1]) if any(end is f for f in folds)),
             birth=birth if piece is pieces[0] else None,
         )
         for piece in pieces
@@ -139,7 +140,9 @@ def _require(node: Node | None, alpha: float) -> Node:
     return node
 
 
-def _branch_off(parent: Sheet, root: roots.Root, whole: Sheet, low: float, high: float) -> list[Segment]:
+def _branch_off(
+    parent: Sheet, root: roots.Root, whole: Sheet, low: float, high: float
+) -> list[Segment]:
     system, alpha = parent.system, math.exp(root.u[-1])
     point = parent.point(root.u[:-1])
     error = parent.point_error(point, root.error[:-1])
@@ -157,24 +160,31 @@ class Diagram:
     high: float
     segments: tuple[Segment, ...]
 
-    def fixed_points(self, alpha: float, *, stable_only: bool = False) -> dict[int, FixedPoint]:
-        """By the index of their segment; perfect recovery comes after the last."""
+    def fixed_points(self, alpha: float, *, stable_only: bool = False) -> list[FixedPoint]:
         if alpha == 0:
-            return {0: without_data(self.system)}
-        found = {
-            index: segment.solve(alpha)
-            for index, segment in enumerate(self.segments)
+            return [without_data(self.system)]
+        found = [
+            segment.solve(alpha)
+            for segment in self.segments
             if segment.covers(math.log(alpha)) and (segment.stable or not stable_only)
-        }
-        if perfect := perfect_recovery(self.system, alpha):
-            found[len(self.segments)] = perfect
-        return found
+        ]
+        perfect = perfect_recovery(self.system, alpha)
+        return [*found, perfect] if perfect else found
+
+    def loose_ends(self) -> list[tuple[Segment, float]]:
+        """Segments that were left next to V = 0, each with the load at which that was."""
+        return [
+            (segment, math.exp(end.log_load))
+            for segment in self.segments
+            for end in (segment.nodes[0], segment.nodes[-1])
+            if end.vanishing
+        ]
 
 
-def trace(system: System, smallest: float = 1.0, largest: float = 1.0) -> Diagram:
-    """The diagram over whole decades of the load: 0.01 to 100, and more to cover these two."""
-    low = 10.0 ** min(-2, math.floor(math.log10(smallest)))
-    return _trace(system, low, 10.0 ** max(2, math.ceil(math.log10(largest))))
+def trace(system: System, loads: Iterable[float] = ()) -> Diagram:
+    """The diagram over whole decades of the load: 0.01 to 100, and more to cover these."""
+    decades = [-2, 2, *(math.log10(alpha) for alpha in loads if alpha > 0)]
+    return _trace(system, 10.0 ** math.floor(min(decades)), 10.0 ** math.ceil(max(decades)))
 
 
 @lru_cache(maxsize=32)
@@ -183,15 +193,15 @@ def _trace(system: System, low: float, high: float) -> Diagram:
     symmetric, whole = Sheet(system, ~breaking), Sheet(system, np.ones_like(breaking))
     tiny, ones = np.full(len(breaking), 1e-12), np.ones(len(breaking))
     start = _seed(symmetric, Point(tiny, ones), 0.9 * low, +1)
-    segments = _split(symmetric, follow(symmetric, start, 0.9 * low, high))
+    segments = _split(symmetric, follow(symmetric, start, 0.9 * low, 1.2 * high))
     for segment in segments[:-1]:
         end = segment.nodes[-1]
-        if end.root and segment.stable and not segment.folds:
-            segments += _branch_off(symmetric, end.root, whole, low, high)
+        if end.root and end.kind == "marginal" and segment.stable:
+            segments += _branch_off(symmetric, end.root, whole, low, 1.2 * high)
     if system.prior.recovery_entropy is None:
-        informed = _seed(whole, Point(ones, tiny), high, -1)
+        informed = _seed(whole, Point(ones, tiny), 1.1 * high, -1)
         if not any(_lies_on(informed, whole, segment) for segment in segments):
-            segments += _split(whole, follow(whole, informed, low, high))
+            segments += _split(whole, follow(whole, informed, low, 1.1 * high))
     return Diagram(system, low, high, tuple(segments))
 
 

@@ -46,7 +46,9 @@ class Sheet:
 
     @property
     def branch(self) -> Branch:
-        return "specialized" if (self.active & self.system.ansatz.breaking).any() else "unspecialized"
+        return (
+            "specialized" if (self.active & self.system.ansatz.breaking).any() else "unspecialized"
+        )
 
     def point(self, x: Array) -> Point:
         odds = np.zeros(len(self.active), self.system.math.dtype) + self.system.math.number(0)
@@ -75,42 +77,53 @@ class Sheet:
         residual = self.system.math.log(q / V) - u[:-1]
         return Linearized(update, residual, matrix, noise.astype(float))
 
-    def solve(self, x: Array, alpha: float, *, stable: bool) -> FixedPoint:
-        """Newton's method from x, first unchecked and then until the step is within the noise."""
-        u, checked = np.append(x, math.log(alpha)), len(x) == 0
+    def solve(self, x: Array, alpha: float, *, stable: bool, checked: bool = False) -> FixedPoint:
+        """Newton's method from x: unchecked at first, and last a checked step too short to bend."""
+        u, checked = np.append(x, math.log(alpha)), checked or len(x) == 0
         for iteration in range(30):
             update, residual, matrix, noise = self.linearize(u, checked=checked)
             inverse = np.linalg.inv(matrix[:, :-1])
             step = inverse @ residual
-            if checked:
-                uncertain = np.abs(inverse) @ noise
-                if (np.abs(step) <= 2 * uncertain).all():
-                    error = self.point_error(update.point, 1.5 * np.abs(step) + uncertain)
-                    return describe(self.system, update, error, self.branch, stable)._replace(
-                        alpha=alpha
-                    )
-            size = np.abs(step).max()
+            size = float(np.abs(step).max(initial=0))
             u[:-1] -= step / max(1.0, size)
-            checked = checked or size < 3e-7 or iteration > 10
+            if checked:
+                # In these coordinates the residual's second derivatives are of order 1 at most,
+                # and they vanish with q_d next to a continuous transition.
+                bend = 4 * float((np.abs(step) * np.minimum(1, 10 * np.exp(u[:-1]))).max(initial=0))
+                if (size * bend <= noise).all():
+                    point = self.point(u[:-1])
+                    error = self.point_error(point, np.abs(inverse) @ (noise + size * bend))
+                    found = describe(self.system, update, error, self.branch, stable, point)
+                    return found._replace(alpha=alpha)
+            checked = checked or size < 5e-4 or iteration > 10
         raise NotConverged(f"Newton's method found no {self.branch} fixed point at {alpha:g}")
 
 
 def describe(
-    system: System, update: Update, error: Array, branch: Branch, stable: bool
+    system: System,
+    update: Update,
+    error: Array,
+    branch: Branch,
+    stable: bool,
+    point: Point | None = None,
 ) -> FixedPoint:
-    """The fixed point that lies within `error` of the point of a checked update."""
+    """The fixed point within `error` of `point`, which is at or next to a checked update's."""
     assert update.errors is not None
-    r_error = update.r_slope @ error
-    # f is stationary at a fixed point, so an error in q enters at second order only.
-    second_order = system.ansatz.multiplicities @ (r_error * error) * (1 + update.jacobian.max())
+    point = point or update.point
+    shift = np.where(point.q < point.V, point.q - update.point.q, update.point.V - point.V)
+    distance = error + np.abs(shift)
+    r_distance = update.r_slope @ distance
+    bent = 4 * r_distance * (distance / update.point.V).max()
+    # f is stationary at a fixed point, so the distance enters at second order only.
+    second_order = system.ansatz.multiplicities @ (r_distance * distance) * (1 + update.growth)
     return FixedPoint(
         alpha=update.alpha,
         branch=branch,
         stable=stable,
-        point=update.point,
+        point=point,
         error=error,
-        r=update.r,
-        r_error=r_error + update.errors.r,
+        r=update.r + update.r_slope @ shift,
+        r_error=update.r_slope @ error + bent + update.errors.r,
         free_entropy=float(update.free_entropy),
         free_entropy_error=update.errors.free_entropy + float(second_order),
     )

@@ -45,7 +45,7 @@ def evolve(system: System, alpha: float, start: Start) -> Iterator[Iterate]:
             yield Iterate(Point(np.ones(len(q)), 0 * V), V + _TINY_VARIANCE, 0.0)
             return
         # Only the smaller of q and V is taken from the quadrature, which keeps q + V = 1.
-        high = V < q
+        high = q > V
         q, V = np.where(high, 1 - V, q), np.where(high, np.maximum(V, _TINY_VARIANCE), 1 - q)
         fresh = np.where(high, update.errors.image.V, update.errors.image.q)
         error = np.where(symmetric, 0, update.jacobian @ error + fresh + vanished * _TINY_VARIANCE)
@@ -74,7 +74,9 @@ def destination(
         pick = min if start == "uninformed" else max
         return pick(attractors, key=lambda each: each.point.q.sum())
     if not start.q[system.ansatz.breaking].any():
-        attractors = fixed_points = [each for each in fixed_points if each.branch == "unspecialized"]
+        attractors = fixed_points = [
+            each for each in fixed_points if each.branch == "unspecialized"
+        ]
     for _, (point, _, _) in zip(range(10_000), evolve(system, alpha, start), strict=False):
         floors = [each.point for each in fixed_points if _below(each.point, point)]
         ceilings = [each.point for each in fixed_points if _below(point, each.point)]

@@ -54,7 +54,7 @@ class PriorPotential(Protocol):
     def expand(self, r: Array, *, checked: bool = True) -> Expansion:
         """Raises NotConverged, naming the accuracy reached, if the tolerance is missed.
 
-        An unchecked expansion costs under half. It may guide a search, and is never reported.
+        An unchecked expansion is one coarse pass. It may guide a search, and is never reported.
         """
 
 

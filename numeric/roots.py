@@ -5,61 +5,56 @@ Each is the fixed-point equations plus one condition, in the unknowns (x..., ln 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from replicakit.errors import NotConverged
 from replicakit.numeric.fixed_point import Sheet
-from replicakit.numeric.protocols import Array
-from replicakit.numeric.system import System
-
-Equations = Callable[[System, Array, bool], tuple[Array, Array]]  # residuals and their errors
+from replicakit.numeric.protocols import Array, Point
+from replicakit.numeric.system import System, Update
 
 
-def marginal(active: Array) -> Equations:
-    """The largest eigenvalue of the Jacobian, in any direction, equals 1."""
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """One condition on the branches with these active coordinates.
 
-    def equations(system: System, u: Array, checked: bool) -> tuple[Array, Array]:
-        update, residual, _, noise = Sheet(system, active).linearize(u, checked=checked)
-        error = update.errors.jacobian.sum() if update.errors else 0.0
-        return np.append(residual, update.growth - 1), np.append(noise, error)
+    marginal: the largest eigenvalue of the Jacobian, in any direction, is 1.
+    fold: the branch turns back, so the Jacobian along it has the eigenvalue 1.
+    crossing: two branches, or one and perfect recovery, have the same free entropy.
+    """
 
-    return equations
+    kind: Literal["marginal", "fold", "crossing"]
+    actives: tuple[Array, ...]
 
+    def states(self, u: Array) -> list[Array]:
+        """Each branch's own (x..., ln alpha)."""
+        ends = np.cumsum([active.sum() for active in self.actives])
+        return [np.append(x, u[-1]) for x in np.split(u, ends)[:-1]]
 
-def fold(active: Array) -> Equations:
-    """The branch turns back: the Jacobian along it has the eigenvalue 1."""
+    def __call__(self, system: System, u: Array, checked: bool) -> tuple[Array, Array]:
+        """The residuals and their errors."""
+        sides = [
+            Sheet(system, active).linearize(state, checked=checked)
+            for active, state in zip(self.actives, self.states(u), strict=True)
+        ]
+        value, error = self._condition(system, [side.update for side in sides])
+        residuals = np.concatenate([*(side.residual for side in sides), [value]])
+        return residuals, np.concatenate([*(side.noise for side in sides), [error]])
 
-    def equations(system: System, u: Array, checked: bool) -> tuple[Array, Array]:
-        update, residual, _, noise = Sheet(system, active).linearize(u, checked=checked)
-        M = update.jacobian[active][:, active] - np.eye(active.sum())
+    def _condition(self, system: System, updates: list[Update]) -> tuple[Any, float]:
+        first, errors = updates[0], [update.errors for update in updates if update.errors]
+        if self.kind == "crossing":
+            entropy = system.prior.recovery_entropy
+            gap = first.free_entropy + (-updates[1].free_entropy if updates[1:] else entropy)
+            return gap, sum(each.free_entropy for each in errors)
+        error = sum(each.jacobian.sum() for each in errors)
+        if self.kind == "marginal":
+            return first.growth - 1, error
+        (active,) = self.actives
+        M = first.jacobian[active][:, active] - np.eye(active.sum())
         determinant = M[0, 0] if len(M) == 1 else M[0, 0] * M[1, 1] - M[0, 1] * M[1, 0]
-        error = update.errors.jacobian.sum() * float(1 + abs(M).max()) if update.errors else 0.0
-        return np.append(residual, determinant), np.append(noise, error)
-
-    return equations
-
-
-def equal_entropy(first: Array, second: Array | None) -> Equations:
-    """Two branches have the same free entropy. A second of None is perfect recovery."""
-
-    def side(system: System, active: Array, u: Array, checked: bool) -> tuple[Array, Array]:
-        update, residual, _, noise = Sheet(system, active).linearize(u, checked=checked)
-        error = update.errors.free_entropy if update.errors else 0.0
-        return np.append(residual, update.free_entropy), np.append(noise, error)
-
-    def equations(system: System, u: Array, checked: bool) -> tuple[Array, Array]:
-        split = first.sum()
-        values, errors = side(system, first, np.append(u[:split], u[-1]), checked)
-        if second is None:
-            values[-1] += system.prior.recovery_entropy
-            return values, errors
-        others, other_errors = side(system, second, u[split:], checked)
-        others[-1] -= values[-1]
-        other_errors[-1] += errors[-1]
-        return np.append(values[:-1], others), np.append(errors[:-1], other_errors)
-
-    return equations
+        return determinant, error * float(1 + abs(M).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +64,11 @@ class Root:
     error: Array
     inverse: Array  # of the equations' Jacobian, in doubles
 
+    def points(self, system: System) -> list[Point]:
+        """The fixed point on each branch."""
+        pairs = zip(self.equations.actives, self.equations.states(self.u), strict=True)
+        return [Sheet(system, active).point(state[:-1]) for active, state in pairs]
+
     def load(self, system: System) -> tuple[float, float]:
         """The load and its error, in the system's arithmetic."""
         alpha = system.math.exp(self.u[-1])
@@ -77,7 +77,7 @@ class Root:
 
 def find_root(equations: Equations, system: System, guess: Array) -> Root:
     """Newton's method. The last condition's slope holds third derivatives, so it is differenced."""
-    u, h = guess.copy(), 1e-5
+    u, h = guess.copy(), 3e-5
     for _ in range(20):
         columns = [
             equations(system, u + h * e, False)[0] - equations(system, u - h * e, False)[0]
@@ -97,7 +97,7 @@ def polish(root: Root, system: System, report: Callable[[float], None] | None = 
     u = system.math.array([system.math.number(x) for x in root.u])
     size = float(root.error.max())
     for _ in range(20):
-        checked = size < 1e5 * system.math.tolerance
+        checked = size < system.math.tolerance**0.4
         residual, noise = root.equations(system, u, checked)
         step = root.inverse @ residual
         u = u - step

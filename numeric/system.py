@@ -85,7 +85,8 @@ class System:
         r = derived.conjugate(alpha, channel.gradient, m)
         carried = q_slope @ r
         image = Point(
-            carried + derived.overlap(prior.gradient, m), carried + derived.overlap(prior.deficit, m)
+            carried + derived.overlap(prior.gradient, m),
+            carried + derived.overlap(prior.deficit, m),
         )
         jacobian = q_slope @ derived.conjugate(alpha, channel.hessian, m[:, None])
         jacobian += derived.overlap(prior.hessian, m[:, None]) @ r_slope

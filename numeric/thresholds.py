@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from replicakit.inputs import THRESHOLD_NAMES
 from replicakit.numeric import roots
 from replicakit.numeric.diagram import Diagram, Segment
 
-NAMES = ("spinodal", "information", "specialization", "instability", "perfect")
 _JUST_PAST = 1e-6  # in ln(alpha)
 
 
@@ -24,7 +24,7 @@ def find_transitions(diagram: Diagram) -> list[Transition]:
     stable = [segment for segment in diagram.segments if segment.stable]
     found = [*_ends(diagram, stable), *_crossings(diagram, stable)]
     inside = [t for t in found if diagram.low <= math.exp(t.root.u[-1]) <= diagram.high]
-    return sorted(inside, key=lambda t: (t.root.u[-1], NAMES.index(t.name)))
+    return sorted(inside, key=lambda t: (t.root.u[-1], THRESHOLD_NAMES.index(t.name)))
 
 
 def _best(stable: list[Segment], log_load: float) -> Segment | None:
@@ -65,12 +65,12 @@ def _crossings(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
         at = _rising_zero(lambda t, a=a, b=b: b.guess(t)[1] - a.guess(t)[1], low, high)
         if at is not None and _best(stable, at) in (a, b):
             guess = np.append(a.guess(at)[0][:-1], b.guess(at)[0])
-            equations = roots.equal_entropy(a.sheet.active, b.sheet.active)
+            equations = roots.Equations("crossing", (a.sheet.active, b.sheet.active))
             yield Transition("specialization", roots.find_root(equations, system, guess))
     for a in stable if entropy is not None else ():
         at = _rising_zero(lambda t, a=a: -entropy - a.guess(t)[1], *a.span)
         if at is not None and _best(stable, at) is a:
-            equations = roots.equal_entropy(a.sheet.active, None)
+            equations = roots.Equations("crossing", (a.sheet.active,))
             yield Transition("information", roots.find_root(equations, system, a.guess(at)[0]))
 
 

@@ -81,6 +81,8 @@ def derive_eigen_overlaps() -> Section:
             diagonal,
             diagonal[0, 1],
         ),
-        Step("derived", "the coupling in eigen-overlaps", sp.Function("Tr")(sp.Symbol("r q")), trace),
+        Step(
+            "derived", "the coupling in eigen-overlaps", sp.Function("Tr")(sp.Symbol("r q")), trace
+        ),
     )
     return Section("Eigen-overlaps", steps)

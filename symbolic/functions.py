@@ -108,7 +108,9 @@ def _terms(expression: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
         return [term for part in expression.args for term in _terms(part)]
     if expression.is_Mul:
         choices = itertools.product(*map(_terms, expression.args))
-        return [(sp.prod(f for f, _ in choice), sp.prod(c for _, c in choice)) for choice in choices]
+        return [
+            (sp.prod(f for f, _ in choice), sp.prod(c for _, c in choice)) for choice in choices
+        ]
     return [(expression, sp.S.One)]
 
 

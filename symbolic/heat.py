@@ -79,7 +79,7 @@ def derivative_integrands(jet: Jet, frame: Frame) -> dict[str, sp.Expr]:
     return {
         **{f"d{name[i]}": variation(jet, along(i)) for i in range(frame.size)},
         **{f"dd{name[i]}{name[j]}": variation(jet, along(i), along(j)) for i, j in frame.pairs()},
-        **{"dd_transverse": variation(jet, across, across) for across in frame.transverse()},
+        **{f"dd_across_{i}": variation(jet, T, T) for i, T in enumerate(frame.transverse())},
     }
 
 

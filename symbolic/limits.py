@@ -133,9 +133,19 @@ def _order_K(limit: Limit) -> tuple[dict[sp.Symbol, sp.Expr], list[Step]]:
     f = sp.limit(sp.expand(scaled.subs(_Q_PLUS, K / (K + 1))), K, sp.oo)
     plateau = sp.simplify(limit.error.subs(overlaps).subs(_Q, 0).rewrite(sp.acos))
     return overlaps, [
-        Step("derived", "f is stationary in q_plus at alpha = K a; slope = dPsi/dgamma", _Q_PLUS, root),
+        Step(
+            "derived",
+            "f is stationary in q_plus at alpha = K a; slope = dPsi/dgamma",
+            _Q_PLUS,
+            root,
+        ),
         Step("derived", "its limit as K grows", q_a + q_d, pinned),
-        Step("derived", "the potential per unit, in q = q_d", sp.Symbol("f") / K, f.subs(Psi, _PSI(gamma))),
+        Step(
+            "derived",
+            "the potential per unit, in q = q_d",
+            sp.Symbol("f") / K,
+            f.subs(Psi, _PSI(gamma)),
+        ),
         Step(
             "derived",
             "gamma is flat to second order, so the unspecialized point q = 0 is always stable",
@@ -166,7 +176,9 @@ def _tail(limit: Limit, delta: sp.Expr, error: sp.Expr) -> tuple[Kernel, list[St
             Psi,
         ),
         Step("derived", "the load at which V is stationary", _LOAD, load.as_leading_term(_V)),
-        Step("derived", "so the error decays like K/alpha: as V vanishes", _LOAD * epsilon, product),
+        Step(
+            "derived", "so the error decays like K/alpha: as V vanishes", _LOAD * epsilon, product
+        ),
     ]
     summary = "The limit of alpha/K times the error, from C = integral of Z ln Z at V = 1."
     return Kernel("tail", summary, (area,), Body({"limit": product})), steps

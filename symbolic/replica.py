@@ -19,9 +19,7 @@ def _replicate() -> tuple[sp.Expr, sp.Expr]:
     """The action of n students and the teacher, and its slope at n = 0."""
     n, a, b = sp.symbols("n a b")
     pairs = sp.factor(sp.summation(1, (b, a + 1, n), (a, 0, n)))
-    action = (
-        sp.log(E(_Z_W ** (n + 1))) + alpha * sp.log(E(_Z_OUT ** (n + 1))) - pairs * _COUPLING
-    )
+    action = sp.log(E(_Z_W ** (n + 1))) + alpha * sp.log(E(_Z_OUT ** (n + 1))) - pairs * _COUPLING
     slope = action.diff(n).subs(n, 0).subs({E(_Z_W): 1, E(_Z_OUT): 1})
     return action, slope
 

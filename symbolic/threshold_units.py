@@ -122,11 +122,13 @@ def generalization_error(output: Node, overlap: sp.Matrix) -> sp.Expr:
     """
     frame = eigenframe(overlap.rows)
     table = _truth_table(output, frame)
-    weights = sum((label * sp.Matrix(signs) for signs, label in table.items()), sp.zeros(frame.size, 1))
+    weights = sum(
+        (label * sp.Matrix(signs) for signs, label in table.items()), sp.zeros(frame.size, 1)
+    )
     weights /= len(table)
     if any(weights.dot(sp.Matrix(signs)) != label for signs, label in table.items()):
         raise ValueError(f"{output} is not linear in the signs of the fields")
-    lost = (sp.eye(frame.size).applyfunc(sign_correlation) - overlap.applyfunc(sign_correlation))
+    lost = sp.eye(frame.size).applyfunc(sign_correlation) - overlap.applyfunc(sign_correlation)
     return sp.expand(weights.dot(lost * weights) / 2, deep=True)
 
 

@@ -1,0 +1,36 @@
+"""The command line. Exit status: 0 fine, 1 a failed check or no convergence, 2 bad input."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from replicakit.cli.commands import app
+from replicakit.errors import InputError, NotConverged
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"replicakit: error: {' '.join(str(message).split())}", file=sys.stderr)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a legacy code page has no Greek letters
+    try:
+        status = app(
+            arguments, exit_on_error=False, print_error=False, result_action="return_value"
+        )
+        sys.stdout.flush()
+    except (CycloptsError, InputError) as error:
+        return _fail(error, 2)
+    except NotConverged as error:
+        return _fail(f"not converged: {error}", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status or 0

@@ -105,5 +105,5 @@ def integrand(omega_1: mp.mpf, omega_2: mp.mpf, V_plus: mp.mpf, V_minus: mp.mpf)
     H11_y1 = t37*(-t60 - t66) - t45
     H11_ym1 = t27*(t52 - t66) - t43
     dd_minus_minus = H11_y0**2*t39 + H11_y1**2*t40 + H11_ym1**2*t41
-    dd_transverse = H00_y0*H11_y0*t39 + H00_y1*H11_y1*t40 + H00_ym1*H11_ym1*t41 + t64
-    return value, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_transverse
+    dd_across_0 = H00_y0*H11_y0*t39 + H00_y1*H11_y1*t40 + H00_ym1*H11_ym1*t41 + t64
+    return value, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_across_0

@@ -53,10 +53,10 @@ def integrand(B_1: mp.mpf, B_2: mp.mpf, r_plus: mp.mpf, r_minus: mp.mpf) -> tupl
     H11 = t14*(4*p1*p2 + t13)
     dd_minus_minus = H11**2*t9
     t16 = H00*t9
-    dd_transverse = H11*t16 + t15
+    dd_across_0 = H11*t16 + t15
     deficit_plus = t16
     deficit_minus = H11*t9
-    return entropy_left, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_transverse, deficit_plus, deficit_minus
+    return entropy_left, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_across_0, deficit_plus, deficit_minus
 
 
 def entropy() -> mp.mpf:

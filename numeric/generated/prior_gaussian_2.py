@@ -51,7 +51,7 @@ def potential(r_plus: float, r_minus: float) -> tuple[float, float, float, float
     dd_plus_plus = 1/(2*t1**2)
     dd_plus_minus = 0.0
     dd_minus_minus = 1/(2*t0**2)
-    dd_transverse = t2*t3
+    dd_across_0 = t2*t3
     deficit_plus = t2
     deficit_minus = t4
-    return value, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_transverse, deficit_plus, deficit_minus
+    return value, d_plus, d_minus, dd_plus_plus, dd_plus_minus, dd_minus_minus, dd_across_0, deficit_plus, deficit_minus

@@ -14,7 +14,7 @@ import math
 import numpy as np
 from numpy.polynomial import laguerre, legendre
 
-from replicakit.numeric.special.jit import kernel
+from replicakit.numeric.special.jit import kernel, vector_sum
 from replicakit.numeric.special.normal import (
     SQRT_HALF,
     SQRT_TAU,
@@ -27,39 +27,49 @@ from replicakit.numeric.special.normal import (
 )
 
 
-def _pairs(nodes: np.ndarray, weights: np.ndarray) -> tuple[tuple[float, float], ...]:
-    return tuple((float(x), float(w)) for x, w in zip(nodes, weights, strict=True) if w > 1e-18)
-
-
-def _unit_interval(count: int) -> tuple[tuple[float, float], ...]:
+def _unit_interval(count: int) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = legendre.leggauss(count)
-    return _pairs((nodes + 1) / 2, weights / 2)
+    return (nodes + 1) / 2, weights / 2
 
 
-_EVEN = _pairs(*legendre.leggauss(22))[11:]  # for even functions on [0, 1]
-_TEN, _FOUR = _unit_interval(10), _unit_interval(4)
-_LAGUERRE = _pairs(*laguerre.laggauss(44))
+_EVEN_X, _EVEN_W = (each[12:].copy() for each in legendre.leggauss(24))  # even functions on [0, 1]
+_TEN_X, _TEN_W = _unit_interval(10)
+_FOUR_X, _FOUR_W = _unit_interval(4)
+_LAGUERRE_X, _LAGUERRE_W = (
+    each[:28].copy() for each in laguerre.laggauss(48)
+)  # of 48: the rest is 1e-19
+_TAYLOR = np.array([1 / math.factorial(n) for n in range(15)])
 _NARROW = 0.05  # a wedge with 1 + c below this is integrated over its angle
 
 
-@kernel
+@vector_sum
 def _owen(h: float, u: float) -> float:
     """exp(h^2/2) T(h, u/h) for u <= min(h, 2)."""
     a, total = u / h, 0.0
-    for x, w in _EVEN:
-        total += w * math.exp(-0.5 * (u * x) ** 2) / (1 + (a * x) ** 2)
+    for i in range(12):
+        square = _EVEN_X[i] * _EVEN_X[i]
+        quarter = 0.125 * u * u * square  # of the exponent; a polynomial vectorizes, exp does not
+        root = _TAYLOR[14]
+        for n in range(13, -1, -1):
+            root = root * quarter + _TAYLOR[n]
+        total += _EVEN_W[i] / ((root * root) ** 2 * (1 + a * a * square))
     return total * a / math.tau
+
+
+@vector_sum
+def _far_half_wedge(h: float, u: float) -> float:
+    total = 0.0
+    for i in range(28):
+        square = u * u + 2 * _LAGUERRE_X[i]
+        total += _LAGUERRE_W[i] / ((h * h + square) * math.sqrt(square))
+    return total * h / math.tau
 
 
 @kernel
 def _half_wedge(h: float, u: float) -> float:
     """exp(R^2/2) P(X > h, Y > X u/h) for independent X and Y, and h, u >= 0."""
     if u >= 2:
-        total = 0.0
-        for x, w in _LAGUERRE:
-            square = u * u + 2 * x
-            total += w / ((h * h + square) * math.sqrt(square))
-        return total * h / math.tau
+        return _far_half_wedge(h, u)
     if u <= h:
         return math.exp(0.5 * u * u) * (0.5 * mills(h) / SQRT_TAU - _owen(h, u))
     strip = 0.5 * math.erf(h * SQRT_HALF) * mills(u) / SQRT_TAU
@@ -70,7 +80,8 @@ def _half_wedge(h: float, u: float) -> float:
 def _narrow_wedge(h: float, u: float, angle: float) -> float:
     """exp(R^2/2) times the mass of a wedge, as an integral over the rays from its corner."""
     total = 0.0
-    for x, w in _TEN:
+    for i in range(10):
+        x, w = _TEN_X[i], _TEN_W[i]
         total += w * mills_rest(u * math.cos(angle * x) + h * math.sin(angle * x))
     return total * angle / math.tau
 
@@ -99,7 +110,8 @@ def _scaled_interval(near: float, width: float) -> float:
     if width * max(1.0, near) > 0.1:
         return mills(near) - math.exp(-width * (near + 0.5 * width)) * mills(near + width)
     total = 0.0
-    for x, w in _FOUR:
+    for i in range(4):
+        x, w = _FOUR_X[i], _FOUR_W[i]
         total += w * math.exp(-width * x * (near + 0.5 * width * x))
     return total * width
 

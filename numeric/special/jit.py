@@ -1,4 +1,4 @@
-"""The decorator of every kernel."""
+"""The decorators of every kernel."""
 
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
@@ -15,3 +15,12 @@ def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
     There is no `fastmath`: its flags assume finite values and reorder careful sums.
     """
     return cast(Callable[_P, _R], register_jitable(error_model="numpy")(function))
+
+
+def vector_sum(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """A kernel that only adds positive terms, so any order will do and SIMD lanes can share them.
+
+    The flags pass on to callees, so it must call no other kernel.
+    """
+    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return cast(Callable[_P, _R], register_jitable(**options)(function))

@@ -60,7 +60,9 @@ class _Printer(StrPrinter):
     def _print_Rational(self, number: sp.Rational) -> str:
         if number.q == 1:
             return str(number.p)
-        return f"{number.p}/{number.q}" if self.target is DOUBLE else f"mp.mpf({number.p})/{number.q}"
+        return (
+            f"{number.p}/{number.q}" if self.target is DOUBLE else f"mp.mpf({number.p})/{number.q}"
+        )
 
     def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
         base, exponent = power.args

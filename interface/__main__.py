@@ -1,0 +1,3 @@
+from replicakit.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,206 @@
+"""Each command checks its input, makes one call into the Python API and prints the result."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from cyclopts import App
+
+import replicakit as rk
+from replicakit import export, inputs
+from replicakit.cli import options, render
+from replicakit.cli.options import Flag, Json, ModelOptions, Text
+from replicakit.files import require_writable
+
+app = App(
+    name="replicakit",
+    help="Derive, compute and cross-check replica formulas. Start with `replicakit verify`.",
+    version=rk.__version__,
+    suppress_keyboard_interrupt=False,
+)
+
+
+@app.command(sort_key=0)
+def verify(*, json: Json = False) -> int:
+    """Recompute every published claim, each by two independent routes.
+
+    Exits with 1 if our two routes disagree, not if a paper does.
+    """
+    with render.progress("Verifying") as progress:
+        result = rk.verify(progress=progress)
+    if json:
+        claims = [export.exact_record(claim) for claim in result.claims]
+        render.json(claims=claims, checks=list(map(asdict, result.checks)), passed=result.passed)
+    else:
+        render.verification(result)
+    return 0 if result.passed else 1
+
+
+@app.command(sort_key=1)
+def thresholds(
+    choice: ModelOptions, *, only: str | None = None, digits: int | None = None, json: Json = False
+) -> None:
+    """Find every transition at loads from 0.01 to 100.
+
+    Example: `replicakit thresholds committee -K inf --digits 20`
+
+    Parameters
+    ----------
+    only
+        Just this one: spinodal, specialization, instability, information or perfect.
+    digits
+        Significant digits, up to 30. By default, the 13 or so that doubles earn.
+    """
+    model = choice.build()
+    if only is not None:
+        inputs.require_threshold_name(only)
+    if digits is not None:
+        inputs.require_count("digits", digits, inputs.MAX_DIGITS)
+    with render.progress("Solving") as progress:
+        found = rk.thresholds(model, only=only, digits=digits, progress=progress)
+    if json:
+        render.json(model, thresholds=[export.exact_record(each) for each in found])
+    else:
+        render.thresholds(model, found)
+
+
+@app.command(sort_key=2)
+def solve(
+    choice: ModelOptions,
+    *,
+    alpha: Text,
+    init: Text | None = None,
+    trajectory: Flag = False,
+    steps: int = 5000,
+    json: Json = False,
+) -> int:
+    """Find the Bayes-optimal fixed point at one load, or the one reached from a start.
+
+    Example: `replicakit solve committee --prior binary --alpha 1.8 --init uninformed`
+
+    Parameters
+    ----------
+    alpha
+        The load: samples per input dimension. 0, or from 1e-12 to 1e6.
+    init
+        The start of state evolution: uninformed, informed, or the two numbers `q_d,q_a`.
+    trajectory
+        Also list the plain iteration from that start. Exits with 1 if it needs more steps.
+    steps
+        The most updates in a trajectory.
+    """
+    model, load = choice.build(), options.load(alpha)
+    inputs.require_count("steps", steps, inputs.MAX_STEPS)
+    start = options.start(init) if init is not None else "uninformed" if trajectory else None
+    with render.progress("Solving") as progress:
+        solution, path = rk.solve(model, load, init=start), None
+        if trajectory and start:
+            path = rk.iterate(model, load, init=start, steps=steps, progress=progress)
+    if json:
+        record = export.solution_record(solution)
+        if path:
+            states = [export.state_record(state) for state in path.states]
+            record |= {"trajectory": states, "converged": path.converged}
+        render.json(model, **record)
+    else:
+        render.solution(model, solution, path)
+    return 1 if path and not path.converged else 0
+
+
+@app.command(sort_key=3)
+def curve(
+    choice: ModelOptions,
+    *,
+    alpha: Text,
+    out: Path | None = None,
+    plot: Path | None = None,
+    json: Json = False,
+) -> None:
+    """Follow every branch, stable or not, over a range of loads.
+
+    Example: `replicakit curve committee --alpha 0:5:201 --out curve.csv --plot curve.png`
+
+    Parameters
+    ----------
+    alpha
+        START:STOP:COUNT evenly spaced loads, both ends included; COUNT is at most 10000.
+    out
+        Write the points to this CSV file.
+    plot
+        Draw them, with the transitions, to this .png, .pdf or .svg file.
+    """
+    model, loads = choice.build(), options.load_range(alpha)
+    if out:
+        require_writable(out)
+    if plot:
+        inputs.require_picture(plot)
+    if out and plot and out.resolve() == plot.resolve():
+        raise rk.InputError(f"--out and --plot both name {str(out)!r}")
+    with render.progress("Following branches") as progress:
+        result = rk.curve(model, loads, progress=progress)
+        if out:
+            rk.write_csv(result, out)
+        if plot:
+            rk.plot(result, plot)
+    if json:
+        render.json(
+            model,
+            points=[export.solution_record(point) for point in result.points],
+            thresholds=[export.exact_record(each) for each in result.thresholds],
+            notes=result.notes,
+        )
+    else:
+        render.curve(result, [path for path in (out, plot) if path])
+
+
+@app.command(sort_key=4)
+def derive(choice: ModelOptions, *, latex: Flag = False, json: Json = False) -> None:
+    """Show the derivation step by step, with its assumptions named.
+
+    Example: `replicakit derive committee -K inf --latex > derivation.tex`
+
+    Parameters
+    ----------
+    latex
+        Print a whole LaTeX document.
+    """
+    model = choice.build()
+    with render.progress("Deriving"):
+        derivation = rk.derive(model)
+    if json:
+        render.json(model, **asdict(derivation))
+    else:
+        print(derivation.latex if latex else derivation.text, end="")
+
+
+@app.command(sort_key=5)
+def check(choice: ModelOptions, *, json: Json = False) -> int:
+    """Compare one model's kernels, updates and fixed points with independent references."""
+    model = choice.build()
+    with render.progress("Checking") as progress:
+        checks = rk.check(model, progress=progress)
+    passed = all(each.passed for each in checks)
+    if json:
+        render.json(model, checks=list(map(asdict, checks)), passed=passed)
+    else:
+        render.checks(str(model), checks)
+    return 0 if passed else 1
+
+
+@app.command(sort_key=6)
+def regenerate(*, check: Flag = False, json: Json = False) -> int:
+    """Rewrite the package's kernels from the derivation.
+
+    Parameters
+    ----------
+    check
+        Write nothing, and exit with 1 if a kernel is stale.
+    """
+    with render.progress("Deriving"):
+        stale = rk.regenerate(check=check)
+    if json:
+        render.json(stale=stale, rewritten=bool(stale) and not check)
+    elif not stale:
+        print("The generated kernels are current.")
+    else:
+        print("Stale, so run `replicakit regenerate`:" if check else "Updated:", *stale)
+    return 1 if check and stale else 0

@@ -1,0 +1,60 @@
+"""Numbers with their errors, rounded to the digits that they earn."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context, Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+_EXACT, _ONE_DIGIT_UP = Context(prec=400), Context(prec=1, rounding=ROUND_CEILING)
+
+
+def rounded(
+    value: float | Decimal, error: float, digits: int | None = None
+) -> tuple[Decimal, float]:
+    """Round at the error's leading digit, or to `digits` significant ones if that is coarser.
+
+    The error that comes back includes the rounding, and is itself rounded up.
+
+    >>> rounded(2.05238243, 2e-5)
+    (Decimal('2.05238'), 3e-05)
+    """
+    exact = Decimal(value)
+    if error == 0:
+        return Decimal(str(value)), 0.0
+    place = math.floor(math.log10(error))
+    if digits is not None:
+        place = max(place, exact.adjusted() - digits + 1)
+    short = exact.quantize(Decimal(1).scaleb(place), context=_EXACT)
+    total = _ONE_DIGIT_UP.add(Decimal(str(error)), abs(_EXACT.subtract(short, exact)))
+    return (short if short else abs(short)), float(total)
+
+
+def with_error(value: Decimal, error: float) -> str:
+    return f"{value:g} ± {error:.0e}" if error else f"{value:g}"
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value and an estimate of its absolute error. `str` prints the digits that it earns."""
+
+    value: float
+    error: float
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        return with_error(*rounded(self.value, self.error))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class MatrixEstimate:
+    """A matrix and the largest absolute error of an entry. Indexing gives an `Estimate`."""
+
+    value: NDArray[np.float64]
+    error: float
+
+    def __getitem__(self, index: tuple[int, int]) -> Estimate:
+        return Estimate(float(self.value[index]), self.error)

@@ -1,0 +1,122 @@
+"""What the public functions return."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from replicakit.estimate import Estimate, MatrixEstimate, with_error
+from replicakit.spec import Model
+
+Evidence = Literal["symbolic identity", "numerical agreement", "statistical test"]
+Verdict = Literal["agrees", "close", "differs"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class State:
+    """An overlap q = q_d I + (q_a / K) 11^T and what follows from it alone.
+
+    At K = inf, `q` is the block of any two units.
+    """
+
+    q: MatrixEstimate
+    q_d: Estimate
+    q_a: Estimate
+    generalization_error: Estimate
+    mmse: Estimate
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Solution(State):
+    """A fixed point of state evolution. `r` is None at perfect recovery and at K = inf."""
+
+    alpha: float
+    branch: Literal["unspecialized", "specialized", "perfect"]
+    stable: bool
+    optimal: bool  # it has the largest free entropy, so it is Bayes-optimal
+    uninformed: bool  # state evolution reaches it from an uninformed start, as AMP does
+    r: MatrixEstimate | None
+    free_entropy: Estimate
+    mutual_information: Estimate
+
+    @property
+    def perfect(self) -> bool:
+        return self.branch == "perfect"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trajectory:
+    """The start and every iterate. If not `converged`, the last one is no fixed point."""
+
+    alpha: float
+    states: tuple[State, ...]
+    converged: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Threshold:
+    name: str
+    value: Decimal  # rounded to the digits that it earns, or that were asked for
+    error: float
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __str__(self) -> str:
+        return f"{self.name}: {with_error(self.value, self.error)}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Curve:
+    """Every fixed point at each load, and the thresholds between the first load and the last."""
+
+    model: Model
+    points: tuple[Solution, ...]
+    thresholds: tuple[Threshold, ...]
+    notes: tuple[str, ...]  # on branches that were not followed over the whole range
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Derivation:
+    text: str
+    latex: str  # a whole document
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Check:
+    name: str
+    kind: Evidence
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """A published statement beside our own value. For a formula, that is ours minus theirs."""
+
+    id: str
+    quantity: str
+    source: str
+    location: str
+    published: str
+    value: Decimal
+    error: float
+    verdict: Verdict
+    kind: Evidence
+    confirmed: bool  # our two routes agree
+    difference: float | None  # between them; None if the second route found no root
+    allowed: float  # the sum of their errors
+    evidence: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verification:
+    claims: tuple[Claim, ...]
+    checks: tuple[Check, ...]  # of the second route itself, against mpmath
+
+    @property
+    def passed(self) -> bool:
+        """Our routes agree with each other. What the papers print plays no part."""
+        return all(c.confirmed for c in self.claims) and all(c.passed for c in self.checks)

@@ -1,0 +1,31 @@
+"""Turning a comparison of numbers into a named check."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from replicakit.errors import NotConverged
+from replicakit.results import Check, Evidence
+
+Comparison = tuple[Any, Any, Any]  # ours, the reference, and the largest difference allowed
+
+
+def run_check(
+    name: str,
+    comparisons: Callable[[], Iterable[Comparison]],
+    kind: Evidence = "numerical agreement",
+) -> Check:
+    """A NaN, a numerical exception or nothing to compare is a failure, not a pass."""
+    shares = []
+    try:
+        with np.errstate(all="ignore"):
+            for ours, reference, allowed in comparisons():
+                difference = np.abs(np.asarray(ours, float) - np.asarray(reference, float))
+                shares += list(np.ravel(difference / (np.asarray(allowed, float) + 1e-300)))
+    except (NotConverged, ArithmeticError, ValueError) as failure:
+        return Check(name=name, kind=kind, passed=False, detail=f"could not be run: {failure}")
+    worst = float(np.max(shares)) if shares else math.nan
+    detail = f"worst of {len(shares)}: {worst:.1g} of the tolerance"
+    return Check(name=name, kind=kind, passed=worst <= 1, detail=detail)

@@ -1,0 +1,32 @@
+"""A derivation for a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+import sympy as sp
+
+from replicakit.symbolic.records import Section, Step
+
+_WIDTH, _INDENT = 100, " " * 8
+
+
+def _equation(step: Step) -> str:
+    equation = sp.Eq(step.left, step.right, evaluate=False)
+    drawn = sp.pretty(equation, use_unicode=True, wrap_line=False)
+    lines = [line.rstrip() for line in drawn.splitlines()]
+    if max(map(len, lines)) + len(_INDENT) > _WIDTH:  # a drawing cannot be folded legibly
+        lines = textwrap.wrap(f"{step.left} = {step.right}", _WIDTH - len(_INDENT))
+    return "\n".join(_INDENT + line if line else "" for line in lines)
+
+
+def print_text(title: str, sections: Sequence[Section]) -> str:
+    blocks = [f"{title}\n{'=' * len(title)}"]
+    for i, section in enumerate(sections, start=1):
+        heading = f"{i}. {section.title}"
+        blocks.append(f"{heading}\n{'-' * len(heading)}")
+        for j, step in enumerate(section.steps, start=1):
+            sentence = f"{f'{i}.{j}':<5}[{step.kind}] {step.because}"
+            blocks.append(textwrap.fill(sentence, _WIDTH, subsequent_indent=" " * 5))
+            if step.left is not None:
+                blocks.append(_equation(step))
+    return "\n\n".join(blocks) + "\n"
