@@ -38,7 +38,8 @@ def build_channel(model: Model, math: Arithmetic = DOUBLE) -> ThresholdUnits:
 @lru_cache(maxsize=16)
 def build_system(model: Model, math: Arithmetic = DOUBLE) -> System:
     prior, channel = build_prior(model, math), build_channel(model, math)
+    derived = DOUBLE.module(module_names(model)["evolution"])
     if model.regime is None:
-        return System(prior, channel, Exchangeable(_units(model)), math)
+        return System(prior, channel, Exchangeable(_units(model)), derived, math)
     limit = math.module(module_names(model)["limit"])
-    return System(prior, ManyUnits(limit, channel), OneFreeEigenvalue(limit), math)
+    return System(prior, ManyUnits(limit, channel), OneFreeEigenvalue(limit), derived, math)

@@ -32,7 +32,7 @@ def rounded(
 
 
 def with_error(value: Decimal, error: float) -> str:
-    return f"{value:g} ± {error:.0e}" if error else f"{value:g}"
+    return f"{value or 0:g} ± {error:.0e}" if error else f"{float(value):.17g}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """The limits on what the public functions accept, checked before any work."""
 
-import math
 from collections.abc import Iterable
 from itertools import islice
 from numbers import Integral, Real
@@ -67,10 +66,9 @@ def require_start(init: object) -> Init:
     if len(pair) != 2 or not all(isinstance(each, Real) for each in pair):
         raise InputError(f"a start is uninformed, informed or the pair q_d,q_a, not {init!r}")
     q_d, q_a = map(float, pair)
-    if not (math.isfinite(q_a) and 0 <= q_d <= 1 and 0 <= q_d + q_a <= 1):
-        raise InputError(
-            f"a start needs q_d and q_d + q_a from 0 to 1, not q_d = {q_d}, q_a = {q_a}"
-        )
+    if not all(each == 0 or 1e-20 <= each <= 1 for each in (q_d, q_d + q_a)):
+        limits = "q_d and q_d + q_a to be 0, or from 1e-20 to 1"
+        raise InputError(f"a start needs {limits}, not q_d = {q_d}, q_a = {q_a}")
     return q_d, q_a
 
 

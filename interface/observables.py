@@ -1,10 +1,7 @@
 """From the solvers' eigenvalues to the quantities that are reported, with their errors."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from replicakit.estimate import Estimate, MatrixEstimate
 from replicakit.numeric.fixed_point import FixedPoint
@@ -13,7 +10,7 @@ from replicakit.numeric.protocols import Array, Point
 from replicakit.numeric.system import System
 from replicakit.results import Solution, State
 
-_ROUNDING = 4 * math.ulp(1.0)
+_ROUNDING = 4e-15  # relative, for the few operations from an eigenvalue to a quantity
 
 
 def _estimate(value: float, error: float, *, exact: bool = False) -> Estimate:
@@ -24,15 +21,17 @@ def _state_fields(system: System, point: Point, error: Array) -> dict[str, Any]:
     ansatz, epsilon = system.ansatz, system.channel.generalization_error
     exact = not (error.any() or (point.q * point.V).any())  # q is 0 or 1 by symmetry
     spread = float(error.max()) + (not exact) * _ROUNDING * float(point.q.max())
-    # The generalization error falls with each eigenvalue of q, and is steepest where V is least.
-    better = Point(np.minimum(point.q + error, 1), np.maximum(point.V - error, 0))
-    value = epsilon(point)
+    # The generalization error falls with each eigenvalue of q, so two corners bracket it.
+    better, value, worse = (
+        epsilon(Point((point.q + shift).clip(0, 1), (point.V - shift).clip(0, 1)))
+        for shift in (error, 0, -error)
+    )
     q_d, q_a = ansatz.parts(point)
     return {
         "q": MatrixEstimate(ansatz.overlap(point), spread),
         "q_d": _estimate(q_d, spread, exact=q_d == 0 and not error[ansatz.breaking].any()),
         "q_a": _estimate(q_a, 2 * spread, exact=exact),
-        "generalization_error": _estimate(value, 2 * abs(value - epsilon(better))),
+        "generalization_error": _estimate(value, abs(worse - better)),
         "mmse": _estimate(ansatz.mmse(point), error.max(), exact=exact),
     }
 

@@ -10,13 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.typing import LineStyleType
 
 from replicakit import api, inputs
 from replicakit.files import write_atomically
 from replicakit.results import Curve, Solution
 
 _BLUE, _ORANGE, _INK, _SHADE = "#0072B2", "#D55E00", "#222222", "#F0E442"  # colour-blind safe
-_STYLES = {  # by (optimal, stable)
+_STYLES: dict[tuple[bool, bool], tuple[str, float, LineStyleType]] = {  # by (optimal, stable)
     (True, True): ("Bayes-optimal", 2.2, "-"),
     (False, True): ("stable, not optimal", 1.0, "-"),
     (False, False): ("unstable", 1.0, (0, (3, 2))),

@@ -37,7 +37,7 @@ class Ansatz(Protocol):
         """The posterior variance of one weight."""
 
     def point(self, q_d: float, q_a: float) -> Point:
-        """The inverse of `parts`; a part that the regime fixes is ignored."""
+        """The inverse of `parts`; an eigenvalue that the regime fixes is ignored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,5 +98,5 @@ class OneFreeEigenvalue:
         return float(point.V[0]) if self.limit.SPECIALIZES else 1.0
 
     def point(self, q_d: float, q_a: float) -> Point:
-        q = np.array([q_d if self.limit.SPECIALIZES else q_a])
+        q = np.array([q_d if self.limit.SPECIALIZES else q_d + q_a])
         return Point(q, 1 - q)

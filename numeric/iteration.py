@@ -48,9 +48,9 @@ def evolve(system: System, alpha: float, start: Start) -> Iterator[Iterate]:
         high = q > V
         q, V = np.where(high, 1 - V, q), np.where(high, np.maximum(V, _TINY_VARIANCE), 1 - q)
         fresh = np.where(high, update.errors.image.V, update.errors.image.q)
-        error = np.where(symmetric, 0, update.jacobian @ error + fresh + vanished * _TINY_VARIANCE)
-        free = update.jacobian[~symmetric][:, ~symmetric]
-        rate = np.abs(np.linalg.eigvals(free)).max(initial=0)
+        jacobian = update.jacobian * ~(symmetric | vanished)[:, None]  # a held value does not move
+        error = np.where(symmetric, 0, jacobian @ error + fresh + vanished * _TINY_VARIANCE)
+        rate = np.abs(np.linalg.eigvals(jacobian)).max()
         step = np.max(np.abs(V - point.V) / V)
         point = Point(q, V)
         yield Iterate(point, error, float(step / (1 - rate)) if rate < 1 else np.inf)
@@ -90,4 +90,4 @@ def destination(
             return within_reach[0]
         if not within_reach:
             break
-    raise NotConverged(f"state evolution from this start settles on no known branch at {alpha:g}")
+    raise NotConverged(f"from this start, state evolution leaves every branch known at {alpha:g}")

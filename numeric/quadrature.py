@@ -114,7 +114,7 @@ def sector_grid(
 def plane_sum(
     math_: Arithmetic, kernel: Kernel, outputs: int, grids: list[Grid], spread: Numbers
 ) -> Array:
-    total, loop = np.zeros(outputs, math_.dtype), math_.bind(sum_on_plane, kernel)
+    total, loop = math_.array([0] * outputs), math_.bind(sum_on_plane, kernel)
     for a, b, frame, density, region in grids:
         loop(*a, *b, frame, density, tuple(region), spread, total)
     return total

@@ -28,7 +28,7 @@ def _scales(flat: Array, size: int, offset: float) -> tuple[Array, Array]:
         scale[4] = scale[6] = curvature[0] * curvature[1]
     noisy = [max(scale[0], offset), *scale[1:]]
     for i, each in enumerate(curvature, start=1):
-        noisy[i] += math.sqrt(scale[i] * each) / 4
+        noisy[i] += math.sqrt(scale[i] * each) / 4 + 1e-15 * each
     return np.array(scale), np.array(noisy)
 
 
@@ -38,7 +38,7 @@ def refine(
     size: int,
     *,
     checked: bool,
-    conditioning: float = 1.0,
+    conditioning: float | Array = 1.0,
     offset: float = 0.0,
 ) -> Expansion:
     """Run `integrate(depth)` on ever finer and wider grids, until two agree.

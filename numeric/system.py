@@ -1,13 +1,13 @@
 """One step of state evolution with its Jacobian, free entropy and errors."""
 
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from replicakit.numeric.ansatz import Ansatz
 from replicakit.numeric.arithmetic import Arithmetic
-from replicakit.numeric.generated import state_evolution as derived
 from replicakit.numeric.protocols import Array, ChannelPotential, Point, PriorPotential, Terms
 
 
@@ -51,10 +51,11 @@ class System:
     prior: PriorPotential
     channel: ChannelPotential
     ansatz: Ansatz
+    derived: ModuleType  # the stationarity conditions, whose formulas serve any arithmetic
     math: Arithmetic
 
     def update(self, point: Point, alpha: Any, *, checked: bool = True) -> Update:
-        m = self.ansatz.multiplicities
+        m, derived = self.ansatz.multiplicities, self.derived
         channel, channel_errors = self.channel.expand(point, checked=checked)
         r = derived.conjugate(alpha, channel.gradient, m)
         prior, prior_errors = self.prior.expand(r, checked=checked)
@@ -80,7 +81,7 @@ class System:
         return update._replace(errors=self._errors(update, q_slope, prior_errors, channel_errors))
 
     def _errors(self, update: Update, q_slope: Array, prior: Terms, channel: Terms) -> Errors:
-        m, alpha = self.ansatz.multiplicities, float(update.alpha)
+        m, derived, alpha = self.ansatz.multiplicities, self.derived, float(update.alpha)
         q_slope, r_slope = q_slope.astype(float), update.r_slope.astype(float)
         r = derived.conjugate(alpha, channel.gradient, m)
         carried = q_slope @ r

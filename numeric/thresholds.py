@@ -67,7 +67,9 @@ def _crossings(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
             guess = np.append(a.guess(at)[0][:-1], b.guess(at)[0])
             equations = roots.Equations("crossing", (a.sheet.active, b.sheet.active))
             yield Transition("specialization", roots.find_root(equations, system, guess))
-    for a in stable if entropy is not None else ():
+    if entropy is None:
+        return
+    for a in stable:
         at = _rising_zero(lambda t, a=a: -entropy - a.guess(t)[1], *a.span)
         if at is not None and _best(stable, at) is a:
             equations = roots.Equations("crossing", (a.sheet.active,))

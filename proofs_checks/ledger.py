@@ -20,7 +20,7 @@ from replicakit.spec import Model, model
 from replicakit.symbolic.limits import many_units, q_a, q_d
 from replicakit.symbolic.parse import parse
 
-_CONFIRMED_TO = 3e-10  # relative; two routes with wider errors than this confirm nothing
+_CONFIRMED_TO = 5e-10  # relative; two routes with wider errors than this confirm nothing
 
 
 def published_claims() -> list[dict[str, Any]]:

@@ -96,7 +96,7 @@ def heat_residuals(
 def derive_variations(size: int) -> Section:
     jet, A, B = symbolic_jet(size), _symmetric("A", size), _symmetric("B", size)
     a, b, g, H = sp.symbols("A B g H", commutative=False)
-    g_transposed, trace = sp.Symbol("g^T", commutative=False), sp.Function("Tr")
+    trace = sp.Function("Tr")
     mean = E(jet.Z * sp.log(jet.Z))
     steps = (
         Step(
@@ -107,7 +107,7 @@ def derive_variations(size: int) -> Section:
         identity(
             "Gaussian integration by parts, with the heat equation of Z",
             sp.Function("D_A")(mean),
-            E(jet.Z * g_transposed * a * g) / 2,
+            E(jet.Z * sp.Symbol("g^T", commutative=False) * a * g) / 2,
             variation(jet, A) - jet.Z * (jet.g.T * A * jet.g)[0] / 2,
         ),
         identity(

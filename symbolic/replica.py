@@ -107,19 +107,21 @@ def derive_state_evolution(units: int) -> Section:
     f = potential(psi, Psi, sp.expand((frame.matrix(r) * frame.matrix(q)).trace()))
     new_r = sp.Matrix([_stationary(f, q_i, r_i) for q_i, r_i in zip(q, r, strict=True)])
     new_q = sp.Matrix([_stationary(f, r_i, q_i) for q_i, r_i in zip(q, r, strict=True)])
-    factors = sp.MatMul(new_q.jacobian(r), new_r.jacobian(q), evaluate=False)
+    J_w, J_out = sp.symbols("J_w J_out", commutative=False)
     steps = [
         Step("derived", "f is stationary in q", sp.Matrix(r), new_r),
         Step("derived", "f is stationary in r", sp.Matrix(q), new_q),
+        Step("derived", "the Jacobian of r in q", J_out, new_r.jacobian(q)),
+        Step("derived", "the Jacobian of q in r", J_w, new_q.jacobian(r)),
         Step(
-            "derived",
+            "definition",
             "the Jacobian of one update; a fixed point is stable if its eigenvalues are below 1",
             sp.Symbol("J"),
-            factors,
+            J_w * J_out,
         ),
     ]
     if units == 2:
-        steps.append(_derive_stability(factors.doit(), psi, Psi))
+        steps.append(_derive_stability(new_q.jacobian(r) * new_r.jacobian(q), psi, Psi))
     return Section("State evolution", tuple(steps))
 
 
@@ -129,7 +131,7 @@ def _derive_stability(jacobian: sp.Matrix, psi: sp.Expr, Psi: sp.Expr) -> Step:
     means = {}
     for function, side in ((psi, "w"), (Psi, "out")):
         generic = symbolic_jet(2)
-        H = sp.diag(*frame.eigenvalues(f"H_{side}"))
+        H = sp.diag(*frame.eigenvalues("H"))
         jet = Jet(sp.Symbol(f"Z_{side}"), generic.log_Z, generic.g, H)
         for i, j in frame.pairs():
             factor, rest = variation(jet, frame.projector(i), frame.projector(j)).as_coeff_Mul()

@@ -165,7 +165,7 @@ def derive_channel(name: str, output: Node, units: int) -> Part:
     q, V = frame.eigenvalues("q"), frame.eigenvalues("V")
     standard, readable = _standardize(frame), _partition(output, frame)
     Z = {label: mass.xreplace(standard) for label, mass in readable.items()}
-    formula = to_expression(output, z)
+    formula, first = to_expression(output, z), frame.components("h")[0]
     error = generalization_error(output, frame.matrix(q))
     steps = (
         Step("definition", "the teacher's label, with sign(0) = 0", _Y, formula),
@@ -179,11 +179,17 @@ def derive_channel(name: str, output: Node, units: int) -> Part:
             Step("derived", "the mass of the orthants with this label", _Z_OUT(label), mass)
             for label, mass in readable.items()
         ),
+        Step(
+            "derived",
+            "their slopes in a standardized field, from which g_out and the updates follow",
+            sp.Matrix([sp.Derivative(_Z_OUT(label), first, evaluate=False) for label in readable]),
+            sp.Matrix([mass.diff(first) for mass in readable.values()]),
+        ),
         *_identities(Z, frame),
         Step(
             "derived",
-            "the generalization error E(yhat - y)^2/2 of the posterior mean yhat, from the "
-            "correlation of two signs",
+            "the generalization error, half the mean square of yhat - y for the posterior mean "
+            "yhat, from the correlation of two signs",
             epsilon,
             error,
         ),

@@ -84,7 +84,8 @@ def solve(
     init
         The start of state evolution: uninformed, informed, or the two numbers `q_d,q_a`.
     trajectory
-        Also list the plain iteration from that start. Exits with 1 if it needs more steps.
+        Also list the plain iteration from that start, uninformed by default. Exits with 1 if it
+        needs more steps.
     steps
         The most updates in a trajectory.
     """

@@ -26,6 +26,7 @@ from replicakit.numeric.quadrature import (
 from replicakit.numeric.refinement import refine
 
 _STRIP = 2.3  # of analyticity in the field, in standard deviations: Phi's zeros lie at 2.8
+_INVOLVING = np.array([[0, 1, 0, 1, 1, 0, 1], [0, 0, 1, 0, 1, 1, 1]])  # outputs, by eigenvalue
 
 
 @dataclass(slots=True)
@@ -42,14 +43,17 @@ class ThresholdUnits:
     def expand(self, point: Point, *, checked: bool = True) -> Expansion:
         q, V = tuple(point.q.tolist()), tuple(point.V.tolist())
         if self.units == 1:
-            return refine(self.math, lambda depth: self._line(*q, *V, depth), 1, checked=checked)
+            return refine(
+                self.math, lambda depth: self._line(q[0], V[0], depth), 1, checked=checked
+            )
 
         def integrate(depth: float) -> Array:
             grids = [self._bulk(q, V, depth)] if min(V) > 0.02 else self._strips(q, V, depth)
             return plane_sum(self.math, self.kernels.integrand, 7, grids, V)
 
         # The kernel adds and subtracts the two fields, and the narrow direction sees the rounding.
-        conditioning = 1 + math.sqrt(min(*q, max(V)) / min(V)) / 100
+        lost = math.sqrt(min(*q, max(V)) / min(V)) / 100
+        conditioning = 1 + lost * _INVOLVING[V.index(min(V))]
         return refine(self.math, integrate, 2, checked=checked, conditioning=conditioning)
 
     def _line(self, q: float, V: float, depth: float) -> Array:
@@ -59,7 +63,7 @@ class ThresholdUnits:
         return self._sum(axis, decay, V) * factor
 
     def _sum(self, axis: Axis, decay: float, V: float) -> Array:
-        total = np.zeros(3, self.math.dtype)
+        total = self.math.array([0] * 3)
         self.math.bind(sum_on_line, self.kernels.integrand)(*axis, decay, V, total)
         return total
 

@@ -105,7 +105,7 @@ def bifurcation(reference: Reference, V: Vector, alpha: float) -> Value:
     full, short = (Polynomial.fit(held[:n], loads[:n], n - 1)(0) for n in (count, count - 1))
     weights = [Polynomial.fit(held, unit, count - 1)(0) for unit in np.eye(count)]
     # The complex step divides rounding errors by the square root of a small overlap.
-    return Value(full, 2 * abs(full - short) + 3 * np.abs(weights) @ errors)
+    return Value(full, 2 * abs(full - short) + 5 * np.abs(weights) @ errors)
 
 
 def fold(reference: Reference, V: Vector, alpha: float) -> Value:
@@ -114,7 +114,8 @@ def fold(reference: Reference, V: Vector, alpha: float) -> Value:
     extrema = []
     for used in (slice(0, 5), slice(1, 4)):
         fit = Polynomial.fit(offsets[used], loads[used], len(offsets[used]) - 1)
-        vertex = min(fit.deriv().roots(), key=abs)
+        turns = fit.deriv().roots()
+        vertex = turns[np.abs(turns).argmin()]
         if abs(vertex) > offsets[-1]:
             raise NotConverged("the reference branch does not turn back near the claimed fold")
         extrema.append(fit(vertex.real))

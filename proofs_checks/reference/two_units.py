@@ -166,7 +166,7 @@ class TwoUnits:
         )
         next_V = np.where(wanted, 2 * slopes, [1, 1, 0])
         r, next_V = r[: len(q)], next_V[: len(q)]
-        return Step(r, next_V, alpha * Psi - information + r @ V / 2)
+        return Step(r, next_V, float(alpha * Psi - information + r @ V / 2))
 
     def generalization_error(self, q: Matrix, V: Matrix, order: int) -> float:
         """Half the variance of the label given the student's knowledge, averaged."""

@@ -13,12 +13,13 @@ _PREAMBLE = r"""\documentclass{article}
 % A displayed equation, shrunk if it is wider than the text.
 \newcommand{\fitted}[1]{\sbox0{$\displaystyle #1$}%
   \[\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi\]}
+\renewcommand{\arraystretch}{1.7}
 \begin{document}"""
 _ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
+    "~": r"$\sim$",
     **{character: f"${character}$" for character in "<>|"},
 }
 _SUBSCRIPTS = {"plus": "+", "minus": "-", **{w: rf"\mathrm{{{w}}}" for w in ("out", "diag", "off")}}
@@ -35,7 +36,8 @@ def escape(text: str) -> str:
 
 def _prose(text: str) -> str:
     """Escaped text, with the names of symbols, such as Z_out and alpha, set as symbols."""
-    pieces = re.split(rf"\b([A-Za-z]_(?:[A-Za-z]|{'|'.join(_SUBSCRIPTS)})|{_GREEK})\b", text)
+    subscripted = rf"[A-Za-z]_(?:[A-Za-z]|{'|'.join(_SUBSCRIPTS)})"
+    pieces = re.split(rf"\b({subscripted}|W\^T|yhat|{_GREEK})\b", text)
     return "".join(
         f"${_mathematics(sp.latex(sp.Symbol(piece)))}$" if i % 2 else escape(piece)
         for i, piece in enumerate(pieces)

@@ -4,15 +4,22 @@ import textwrap
 from collections.abc import Sequence
 
 import sympy as sp
+from sympy.printing.pretty.pretty import PrettyPrinter
 
 from replicakit.symbolic.records import Section, Step
 
 _WIDTH, _INDENT = 100, " " * 8
 
 
+class _Printer(PrettyPrinter):
+    def _print_Symbol(self, symbol: sp.Symbol, bold_name: bool = False) -> object:
+        name = symbol.name.replace("_plus", "_+").replace("_minus", "_-").replace("^T", "ᵀ")
+        return super()._print_Symbol(sp.Symbol(name), bold_name)
+
+
 def _equation(step: Step) -> str:
     equation = sp.Eq(step.left, step.right, evaluate=False)
-    drawn = sp.pretty(equation, use_unicode=True, wrap_line=False)
+    drawn = _Printer({"use_unicode": True, "wrap_line": False}).doprint(equation)
     lines = [line.rstrip() for line in drawn.splitlines()]
     if max(map(len, lines)) + len(_INDENT) > _WIDTH:  # a drawing cannot be folded legibly
         lines = textwrap.wrap(f"{step.left} = {step.right}", _WIDTH - len(_INDENT))
