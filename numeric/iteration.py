@@ -1,5 +1,6 @@
 """Plain state evolution, and the fixed point that it reaches from a given start."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
@@ -57,7 +58,7 @@ def evolve(system: System, alpha: float, start: Start) -> Iterator[Iterate]:
 
 
 def _below(a: Point, b: Point) -> bool:
-    return bool((a.V >= b.V).all())
+    return bool((a.q * b.V <= b.q * a.V).all())  # by the odds, which resolve both ends
 
 
 def destination(
@@ -77,7 +78,7 @@ def destination(
         attractors = fixed_points = [
             each for each in fixed_points if each.branch == "unspecialized"
         ]
-    for _, (point, _, _) in zip(range(10_000), evolve(system, alpha, start), strict=False):
+    for point, _, distance in itertools.islice(evolve(system, alpha, start), 10_000):
         floors = [each.point for each in fixed_points if _below(each.point, point)]
         ceilings = [each.point for each in fixed_points if _below(point, each.point)]
         within_reach = [
@@ -90,4 +91,6 @@ def destination(
             return within_reach[0]
         if not within_reach:
             break
+        if distance < 1e-6:  # it has arrived, and the basin's border is too near V = 0 to be known
+            return min(within_reach, key=lambda each: np.abs(each.point.q - point.q).max())
     raise NotConverged(f"from this start, state evolution leaves every branch known at {alpha:g}")

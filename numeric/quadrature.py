@@ -77,6 +77,8 @@ def graded(math_: Arithmetic, end: float, feature: float, depth: float, extra: f
         return origin(math_)
     stretch = math.asinh(end / feature)
     count = 2 * math.ceil(depth * (0.55 + 0.2 * stretch + extra) / 2)
+    if stretch < 0.1:  # nearly linear, and the exponentials in sinh would cancel
+        feature, stretch = end, 0
     return Axis(math_.legendre(count), (math_.number(feature), math_.number(stretch)))
 
 

@@ -1,0 +1,76 @@
+"""Compare with the K = 2 tables of Aubin et al., in a folder given as the argument.
+
+The folder holds se_PRIOR.csv and amp_PRIOR.csv, tabulated from the saved runs in
+github.com/benjaminaubin/TheCommitteeMachine. They carry no licence, so they are not shipped.
+
+Their state evolution has damping 1/2 and stops at a step under 1e-5 in Frobenius norm. Where an
+undamped update contracts by the factor g, that leaves it up to 1e-5 / ((1 - g)/2) from its
+limit, and that is what each row is allowed. Rows that hit their cap on iterations are listed
+without a verdict. Their AMP averages are allowed their stated distance from their own table.
+"""
+
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import replicakit as rk
+from replicakit.build import build_system
+
+STEP, DAMPING, PERFECT = 1e-5, 0.5, 0.999
+AMP_SPREAD, AMP_EXCEPTIONS = 0.014, {("binary", 2.0): 0.06}
+
+
+def read(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        for row in csv.DictReader(file):
+            q00, q01, q11 = (float(row[key]) for key in ("q00", "q01", "q11"))
+            yield float(row["alpha"]), np.array([[q00, q01], [q01, q11]]), row.get("stop")
+
+
+def stopping_error(model, ours):
+    if ours.perfect:
+        return (1 - PERFECT) * 2**0.5
+    system = build_system(model)
+    point = system.ansatz.point(ours.q_d.value, ours.q_a.value)
+    return STEP / (DAMPING * (1 - system.update(point, ours.alpha).growth))
+
+
+def compare(folder, prior, method):
+    model, shares = rk.model("committee", prior=prior), []
+    for alpha, q, stop in read(folder / f"{method}_{prior}.csv"):
+        ours = rk.solve(model, alpha, init="uninformed")
+        gap, allowed = q - ours.q.value, stopping_error(model, ours)
+        if stop == "cap":
+            print(f"  alpha = {alpha}: not converged in the source, {abs(gap).max():.1e} from ours")
+        elif method == "se":
+            shares.append((np.linalg.norm(gap) / allowed, alpha))
+        else:
+            allowed += AMP_EXCEPTIONS.get((prior, alpha), AMP_SPREAD)
+            shares.append((abs(gap).max() / allowed, alpha))
+    share, alpha = max(shares)
+    print(
+        f"{method}, {prior}: {len(shares)} rows; the worst, at {alpha}, uses {share:.0%} of its allowance"
+    )
+    return share <= 1
+
+
+def main(arguments):
+    if len(arguments) != 1:
+        print("usage: compare_with_authors.py FOLDER", file=sys.stderr)
+        return 2
+    try:
+        passed = [
+            compare(Path(arguments[0]), prior, method)
+            for method in ("se", "amp")
+            for prior in ("gaussian", "binary")
+        ]
+    except (OSError, KeyError, ValueError) as error:
+        print(f"cannot read the tables: {error!r}", file=sys.stderr)
+        return 2
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,122 @@
+"""Measure every speed and memory target in one run. Exits with 1 if one is missed."""
+
+import dataclasses
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import baseline
+import numpy as np
+
+import replicakit as rk
+from replicakit.build import build_system
+from replicakit.numeric import diagram
+from replicakit.proofs_checks.reference import solver
+
+MODELS = [rk.model("committee", prior=prior) for prior in ("gaussian", "binary")]
+
+
+@dataclasses.dataclass
+class Row:
+    name: str
+    value: float
+    unit: str
+    limit: float | None = None
+    at_least: bool = False
+
+    @property
+    def missed(self):
+        return self.limit is not None and (self.value < self.limit) == self.at_least
+
+    def __str__(self):
+        line = f"{self.name:<58}{self.value:>10.3g} {self.unit:<3}"
+        if self.limit is None:
+            return line
+        bound = f"{'at least' if self.at_least else 'under'} {self.limit:.3g}"
+        return f"{line} {bound}{'  MISSED' * self.missed}"
+
+
+def seconds(task, repeats=5):
+    """The median of several runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        task()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def afresh(task):
+    """Compiled code stays loaded, but no traced branch is kept from an earlier call."""
+    diagram.forget()
+    task()
+
+
+def one_update():
+    model, alpha = MODELS[0], 2.5
+    system = build_system(model)
+    point = system.ansatz.point(0.25, 0.5)
+    exact = 1 - solver.reference_for(model).update(*point, alpha, 24).next_V
+    exact = system.ansatz.conjugate(exact)
+    ours = system.ansatz.overlap(system.update(point, alpha).image)
+    start = time.perf_counter()
+    theirs = baseline.update(system.ansatz.overlap(point), alpha)
+    slow = time.perf_counter() - start
+    fast = seconds(lambda: system.update(point, alpha), 500)
+    yield Row("baseline update, nested scipy.integrate", slow, "s")
+    yield Row("our update, with Jacobian, free entropy and errors", 1e3 * fast, "ms", 1)
+    yield Row("speed-up", slow / fast, "x", 1000, at_least=True)
+    yield Row("baseline's error in q, against the reference", abs(theirs - exact).max(), "")
+    yield Row("our error in q", abs(ours - exact).max(), "", abs(theirs - exact).max())
+
+
+def warm_process():
+    def both():
+        return [rk.thresholds(model) for model in MODELS]
+
+    both()
+    yield Row("all K = 2 thresholds, both priors", seconds(partial(afresh, both)), "s", 1)
+    for model, largest in zip(MODELS, (5, 3), strict=True):
+        task = partial(afresh, partial(rk.curve, model, np.linspace(0, largest, 200)))
+        name = f"200-point curve, {model.prior.name}, alpha from 0 to {largest}"
+        yield Row(name, seconds(task), "s", 1)
+
+
+def whole_commands():
+    program = Path(sys.executable).with_name("replicakit")
+    with tempfile.TemporaryDirectory() as cache:
+
+        def command(line):
+            environment = os.environ | {"REPLICAKIT_CACHE": cache}
+            arguments = [program, *line.split()]
+            return partial(
+                subprocess.run, arguments, env=environment, check=True, capture_output=True
+            )
+
+        yield Row("`verify`, empty cache", seconds(command("verify"), 1), "s", 60)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        yield Row("its peak memory", peak / (1e6 if sys.platform == "darwin" else 1e3), "MB", 1000)
+        line = "thresholds committee -K 2"
+        yield Row(f"`{line}`, warm cache", seconds(command(line)), "s", 2)
+        for options in ("-K 2", "-K inf"):
+            line = f"thresholds committee {options} --digits 20"
+            yield Row(f"`{line}`", seconds(command(line), 1), "s", 120)
+
+
+def main():
+    missed = False
+    for measure in (whole_commands, one_update, warm_process):
+        for row in measure():
+            print(row, flush=True)
+            missed |= row.missed
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
