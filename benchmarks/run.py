@@ -39,7 +39,7 @@ class Row:
         if self.limit is None:
             return line
         bound = f"{'at least' if self.at_least else 'under'} {self.limit:.3g}"
-        return f"{line} {bound}{'  MISSED' * self.missed}"
+        return f"{line} {bound}{'  MISSED' if self.missed else ''}"
 
 
 def seconds(task, repeats=5):

@@ -1,3 +1,3 @@
-from replicakit.cli import main
+from replicakit.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

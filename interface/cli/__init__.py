@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 fine, 1 a failed check or no convergence, 2 bad input."""
 
+import gc
 import io
 import os
 import sys
@@ -34,3 +35,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status or 0
+
+
+def run() -> int:
+    """`main` as a whole process, which need not search numba's many objects for cycles."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
