@@ -78,8 +78,8 @@ def curve(model: Model, alphas: Iterable[float], *, progress: Progress | None = 
     """Every fixed point, stable or not, at each of these loads."""
     system, loads = build_system(inputs.require_model(model)), inputs.require_loads(alphas)
     diagram, points = trace(system, loads), []
-    for done, alpha in enumerate(loads, start=1):
-        points += observables.solutions(system, diagram.fixed_points(alpha))
+    for done, fixed_points in enumerate(diagram.sweep(loads), start=1):
+        points += observables.solutions(system, fixed_points)
         if progress:
             progress(done / len(loads))
     found = (_threshold(model, *each, None, None) for each in find_transitions(diagram))

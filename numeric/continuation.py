@@ -19,8 +19,6 @@ class Node(NamedTuple):
 
     u: Array
     tangent: Array
-    free_entropy: float
-    entropy_slope: float
     growth: float
     root: Root | None = None  # set where the branch turns back or changes stability
 
@@ -40,8 +38,7 @@ class Node(NamedTuple):
 def _node(u: Array, state: Linearized, heading: Array, root: Root | None = None) -> Node:
     tangent = np.linalg.solve(np.vstack([state.matrix, heading]), np.eye(len(u))[-1])
     tangent /= np.linalg.norm(tangent)
-    update = state.update
-    return Node(u, tangent, update.free_entropy, update.entropy_slope, update.growth, root)
+    return Node(u, tangent, state.update.growth, root)
 
 
 def node_at(sheet: Sheet, root: Root, heading: Array) -> Node:
@@ -76,33 +73,8 @@ def follow(sheet: Sheet, start: Node, low: float, high: float) -> list[Node]:
         outside = not math.log(low) <= node.log_load <= math.log(high)
         if outside or node.vanishing:
             return nodes
-        step = min(_LONGEST_STEP, 2 * step, step * math.sqrt(0.012 / max(miss, 1e-9)))
+        # Small odds enter as exp(x), which a cubic follows only over short steps.
+        longest = _LONGEST_STEP * (3 if (node.u[:-1] > 3).all() else 1)
+        step = min(longest, 2 * step, step * math.sqrt(0.012 / max(miss, 1e-9)))
     load = math.exp(nodes[-1].log_load)
     raise NotConverged(f"the {sheet.branch} branch was lost near the load {load:.6g}")
-
-
-class Arc:
-    """The cubic between two nodes, for u and the free entropy, as s goes from 0 to 1."""
-
-    def __init__(self, start: Node, end: Node) -> None:
-        chord = end.u - start.u
-        p, q = (np.append(n.u, n.free_entropy) for n in (start, end))
-        dp, dq = (
-            np.append(n.tangent, n.entropy_slope * n.tangent[-1])
-            * math.copysign(np.linalg.norm(chord), n.tangent @ chord)
-            for n in (start, end)
-        )
-        self.coefficients = np.array([p, dp, 3 * (q - p) - 2 * dp - dq, 2 * (p - q) + dp + dq])
-
-    def at(self, s: float) -> tuple[Array, float]:
-        values = np.array([1, s, s * s, s**3]) @ self.coefficients
-        return values[:-1], float(values[-1])
-
-    def at_load(self, log_load: float) -> tuple[Array, float]:
-        """For an arc along which the load rises."""
-        a, b, c, d = self.coefficients[:, -2].tolist()
-        s, half = 0.5, 0.25
-        for _ in range(36):
-            s += half if a - log_load + s * (b + s * (c + s * d)) < 0 else -half
-            half /= 2
-        return self.at(s)

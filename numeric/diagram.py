@@ -5,18 +5,17 @@ branch, and an informed start at the largest load. A closed loop of fixed points
 none of these would be missed.
 """
 
-import bisect
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from replicakit.errors import NotConverged
 from replicakit.numeric import roots
-from replicakit.numeric.continuation import Arc, Node, correct, follow, node_at
+from replicakit.numeric.continuation import Node, correct, follow, node_at
 from replicakit.numeric.fixed_point import (
     FixedPoint,
     Sheet,
@@ -24,77 +23,10 @@ from replicakit.numeric.fixed_point import (
     perfect_recovery,
     without_data,
 )
-from replicakit.numeric.protocols import Array, Point
+from replicakit.numeric.interpolation import Arc, Forecast
+from replicakit.numeric.protocols import Point
+from replicakit.numeric.segment import FIRST_OVERLAP, Segment
 from replicakit.numeric.system import System
-
-_FIRST_OVERLAP = 1e-6  # q_d at the first node past a continuous transition
-_FOLD_WINDOW = 1e-11  # in ln(alpha); closer to a fold, Newton's matrix is lost in the noise
-
-
-@dataclass(frozen=True, eq=False)
-class Segment:
-    """Nodes in order of load. `birth` is the unspecialized point that it branches off, if any."""
-
-    sheet: Sheet
-    nodes: tuple[Node, ...]
-    stable: bool
-    birth: FixedPoint | None = None
-
-    @cached_property
-    def span(self) -> tuple[float, float]:
-        loads = [self._loads[0], self._loads[-1]]
-        if self.birth:
-            loads.append(math.log(self.birth.alpha))
-        return min(loads), max(loads)
-
-    @cached_property
-    def _loads(self) -> list[float]:
-        return [node.log_load for node in self.nodes]
-
-    @cached_property
-    def _arcs(self) -> list[Arc]:
-        return [Arc(*pair) for pair in itertools.pairwise(self.nodes)]
-
-    def covers(self, log_load: float) -> bool:
-        return self.span[0] - 1e-15 <= log_load <= self.span[1] + 1e-15  # no gap from rounding
-
-    def guess(self, log_load: float) -> tuple[Array, float]:
-        """The interpolated state u and free entropy."""
-        index = bisect.bisect(self._loads, log_load, 1, len(self._arcs)) - 1
-        return self._arcs[index].at_load(log_load)
-
-    def solve(self, alpha: float) -> FixedPoint:
-        log_load = math.log(alpha)
-        if self.birth and not self._loads[0] <= log_load <= self._loads[-1]:
-            return self._just_born(self.birth, alpha)
-        for node in (self.nodes[0], self.nodes[-1]):
-            if node.kind == "fold" and abs(log_load - node.log_load) < _FOLD_WINDOW:
-                return self._at_fold(node, alpha)
-        # An unchecked step could cross a nearby fold, onto the other side of the branch.
-        delicate = min(abs(log_load - end) for end in self.span) < 1e-5
-        x = self.guess(log_load)[0][:-1]
-        return self.sheet.solve(x, alpha, stable=self.stable, checked=delicate)
-
-    def _describe(self, point: Point, error: Array, alpha: float) -> FixedPoint:
-        system = self.sheet.system
-        return describe(system, system.update(point, alpha), error, self.sheet.branch, self.stable)
-
-    def _just_born(self, birth: FixedPoint, alpha: float) -> FixedPoint:
-        """Before the first node, q_d is too small to resolve, and linear in the load."""
-        load = math.exp(min(self._loads, key=lambda each: abs(each - math.log(birth.alpha))))
-        x = self.guess(math.log(load))[0][:-1]
-        first = self.sheet.solve(x, load, stable=self.stable, checked=True)
-        share = max(0.0, (alpha - birth.alpha) / (load - birth.alpha))
-        shift = share * (first.point.q - birth.point.q)
-        # The load of the birth is as uncertain as the first node is; the curvature is of order 1.
-        error = 2 * (birth.error + first.error.max()) + 30 * _FIRST_OVERLAP**2
-        return self._describe(Point(birth.point.q + shift, birth.point.V - shift), error, alpha)
-
-    def _at_fold(self, node: Node, alpha: float) -> FixedPoint:
-        inward = 4 * _FOLD_WINDOW * (1 if node is self.nodes[0] else -1)
-        point = self.sheet.point(node.u[:-1])
-        spread = np.abs(self.guess(node.log_load + inward)[0] - node.u)[:-1]
-        return self._describe(point, self.sheet.point_error(point, spread), alpha)
 
 
 def _split(sheet: Sheet, nodes: list[Node], birth: FixedPoint | None = None) -> list[Segment]:
@@ -105,7 +37,7 @@ def _split(sheet: Sheet, nodes: list[Node], birth: FixedPoint | None = None) -> 
         if turns or (before.growth < 1) != (after.growth < 1):
             a, b = (n.tangent[-1] if turns else n.growth - 1 for n in (before, after))
             equations = roots.Equations("fold" if turns else "marginal", (sheet.active,))
-            root = roots.find_root(equations, sheet.system, Arc(before, after).at(a / (a - b))[0])
+            root = roots.find_root(equations, sheet.system, Arc(before, after).at(a / (a - b)))
             cut = node_at(sheet, root, after.u - before.u)
             if (cut.u - before.u) @ (after.u - cut.u) < 0:
                 raise NotConverged(f"a transition near {math.exp(cut.log_load):.4g} was missed")
@@ -147,7 +79,7 @@ def _branch_off(
     point = parent.point(root.u[:-1])
     error = parent.point_error(point, root.error[:-1])
     birth = describe(system, system.update(point, alpha), error, "unspecialized", True)
-    shift = _FIRST_OVERLAP * system.ansatz.breaking
+    shift = FIRST_OVERLAP * system.ansatz.breaking
     guess = np.append(whole.coordinates(Point(point.q + shift, point.V - shift)), root.u[-1])
     start = _require(correct(whole, guess, np.append(system.ansatz.breaking, 0.0)), alpha)
     return _split(whole, follow(whole, start, low, high), birth)
@@ -160,16 +92,23 @@ class Diagram:
     high: float
     segments: tuple[Segment, ...]
 
+    def sweep(
+        self, loads: Iterable[float], *, stable_only: bool = False
+    ) -> Iterator[list[FixedPoint]]:
+        """The fixed points at each load in turn."""
+        wanted = [(s, Forecast()) for s in self.segments if s.stable or not stable_only]
+        for alpha in loads:
+            if alpha == 0:
+                yield [without_data(self.system)]
+                continue
+            found = [
+                s.solve(alpha, forecast) for s, forecast in wanted if s.covers(math.log(alpha))
+            ]
+            perfect = perfect_recovery(self.system, alpha)
+            yield [*found, perfect] if perfect else found
+
     def fixed_points(self, alpha: float, *, stable_only: bool = False) -> list[FixedPoint]:
-        if alpha == 0:
-            return [without_data(self.system)]
-        found = [
-            segment.solve(alpha)
-            for segment in self.segments
-            if segment.covers(math.log(alpha)) and (segment.stable or not stable_only)
-        ]
-        perfect = perfect_recovery(self.system, alpha)
-        return [*found, perfect] if perfect else found
+        return next(self.sweep([alpha], stable_only=stable_only))
 
     def loose_ends(self) -> list[tuple[Segment, float]]:
         """Segments that were left next to V = 0, each with the load at which that was."""
@@ -208,7 +147,7 @@ def _trace(system: System, low: float, high: float) -> Diagram:
 def _lies_on(node: Node, sheet: Sheet, segment: Segment) -> bool:
     if segment.sheet.branch != sheet.branch or not segment.covers(node.log_load):
         return False
-    return bool(np.abs(segment.guess(node.log_load)[0] - node.u).max() < 0.02)
+    return bool(np.abs(segment.guess(node.log_load) - node.u).max() < 0.02)
 
 
 def forget() -> None:

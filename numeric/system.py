@@ -30,7 +30,6 @@ class Update(NamedTuple):
     load_slope: Array  # of the next q in ln(alpha)
     transverse: Array  # the Jacobian's eigenvalues across the ansatz
     free_entropy: Any
-    entropy_slope: Any  # of the free entropy in ln(alpha), at a fixed point
     errors: Errors | None
 
     @property
@@ -73,7 +72,6 @@ class System:
             transverse=derived.overlap(prior.transverse, 1)
             * derived.conjugate(alpha, channel.transverse, 1),
             free_entropy=derived.free_entropy(alpha, prior.value, channel.value, m @ (r * point.V)),
-            entropy_slope=alpha * channel.value,
             errors=None,
         )
         if channel_errors is None or prior_errors is None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from replicakit.inputs import THRESHOLD_NAMES
 from replicakit.numeric import roots
-from replicakit.numeric.diagram import Diagram, Segment
+from replicakit.numeric.diagram import Diagram
+from replicakit.numeric.segment import Segment
 
 _JUST_PAST = 1e-6  # in ln(alpha)
 
@@ -30,7 +31,7 @@ def find_transitions(diagram: Diagram) -> list[Transition]:
 def _best(stable: list[Segment], log_load: float) -> Segment | None:
     """The stable segment of largest free entropy, perfect recovery aside."""
     present = [segment for segment in stable if segment.covers(log_load)]
-    return max(present, key=lambda segment: segment.guess(log_load)[1], default=None)
+    return max(present, key=lambda segment: segment.rough_free_entropy(log_load), default=None)
 
 
 def _ends(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
@@ -62,25 +63,27 @@ def _crossings(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
         if (a.sheet.branch, b.sheet.branch) != ("unspecialized", "specialized"):
             continue
         low, high = max(a.span[0], b.span[0]), min(a.span[1], b.span[1])
-        at = _rising_zero(lambda t, a=a, b=b: b.guess(t)[1] - a.guess(t)[1], low, high)
+        at = _rising_zero(
+            lambda t, a=a, b=b: b.rough_free_entropy(t) - a.rough_free_entropy(t), low, high
+        )
         if at is not None and _best(stable, at) in (a, b):
-            guess = np.append(a.guess(at)[0][:-1], b.guess(at)[0])
+            guess = np.append(a.guess(at)[:-1], b.guess(at))
             equations = roots.Equations("crossing", (a.sheet.active, b.sheet.active))
             yield Transition("specialization", roots.find_root(equations, system, guess))
     if entropy is None:
         return
     for a in stable:
-        at = _rising_zero(lambda t, a=a: -entropy - a.guess(t)[1], *a.span)
+        at = _rising_zero(lambda t, a=a: -entropy - a.rough_free_entropy(t), *a.span)
         if at is not None and _best(stable, at) is a:
             equations = roots.Equations("crossing", (a.sheet.active,))
-            yield Transition("information", roots.find_root(equations, system, a.guess(at)[0]))
+            yield Transition("information", roots.find_root(equations, system, a.guess(at)))
 
 
 def _rising_zero(gap: Callable[..., float], low: float, high: float) -> float | None:
-    """A first guess, by bisection on interpolated values."""
+    """A first guess, by bisection."""
     if high - low < _JUST_PAST or not gap(low) < 0 < gap(high):
         return None
-    while high - low > _JUST_PAST:
+    while high - low > 1e-3:
         middle = (low + high) / 2
         low, high = (middle, high) if gap(middle) < 0 else (low, middle)
     return low

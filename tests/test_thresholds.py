@@ -22,6 +22,15 @@ def test_names_come_in_order_of_load(gaussian, binary, large, small):
     assert names(small) == []
 
 
+@pytest.mark.parametrize("ends", [(1e-12, 1e6), (1e-5, 1e3), (0, 1e5)])
+def test_thresholds_do_not_depend_on_the_range_traced(model, ends):
+    wide, usual = rk.curve(model, ends).thresholds, rk.thresholds(model)
+    assert [each.name for each in wide] == names(model)
+    assert all(
+        abs(a.value - b.value) <= a.error + b.error for a, b in zip(wide, usual, strict=True)
+    )
+
+
 def assert_right(model, name, exact):
     (fast,), (precise,) = (rk.thresholds(model, only=name, digits=d) for d in (None, 20))
     assert abs(mp.mpf(str(fast.value)) - exact) <= fast.error < 1e-12

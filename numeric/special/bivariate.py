@@ -122,6 +122,8 @@ def _interval(h: float, k: float) -> float:
     near = -min(h, k)
     if near <= 0:
         return 0.5 * (math.erf(h * SQRT_HALF) + math.erf(k * SQRT_HALF))
+    if (h + k) * max(1.0, near) > 0.5:
+        return ndtr(-near) - ndtr(-max(h, k))
     return npdf(near) * _scaled_interval(near, h + k)
 
 
