@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import partial
 
 from replicakit import inputs, observables
@@ -13,7 +14,7 @@ from replicakit.numeric.diagram import Diagram, trace
 from replicakit.numeric.iteration import Start, destination, evolve
 from replicakit.numeric.roots import Root
 from replicakit.numeric.system import System
-from replicakit.numeric.thresholds import find_transitions
+from replicakit.numeric.thresholds import Transition, find_transitions
 from replicakit.results import Curve, Solution, Threshold, Trajectory
 from replicakit.spec import Model
 
@@ -82,7 +83,7 @@ def curve(model: Model, alphas: Iterable[float], *, progress: Progress | None = 
         points += observables.solutions(system, fixed_points)
         if progress:
             progress(done / len(loads))
-    found = (_threshold(model, *each, None, None) for each in find_transitions(diagram))
+    found = _thresholds(model, find_transitions(diagram))
     return Curve(
         model=model,
         points=tuple(points),
@@ -123,25 +124,33 @@ def thresholds(
         digits = inputs.require_count("digits", digits, inputs.MAX_DIGITS)
     wanted = [each for each in find_transitions(trace(system)) if only in (None, each.name)]
 
+    return _thresholds(model, wanted, digits, progress)
+
+
+def _thresholds(
+    model: Model,
+    wanted: list[Transition],
+    digits: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Threshold, ...]:
+    roots = list(dict.fromkeys(each.root for each in wanted))  # one root may have two names
+
     def report(done: int, share: float) -> None:
         if progress:
-            progress((done + min(share, 1)) / len(wanted))
+            progress((done + min(share, 1)) / len(roots))
 
+    loads = {root: _load(model, root, digits, partial(report, i)) for i, root in enumerate(roots)}
     return tuple(
-        _threshold(model, *each, digits, partial(report, done)) for done, each in enumerate(wanted)
+        Threshold(name=name, value=loads[root][0], error=loads[root][1]) for name, root in wanted
     )
 
 
-def _threshold(
-    model: Model, name: str, root: Root, digits: int | None, progress: Progress | None
-) -> Threshold:
+def _load(
+    model: Model, root: Root, digits: int | None, progress: Progress
+) -> tuple[Decimal, float]:
     load, error = root.load(build_system(model))
-    if digits is not None and error > load * 10.0 ** -(digits + 2):
-        from replicakit.numeric.precise import precise_load  # mpmath is slow to import
+    if digits is None or error <= load * 10.0 ** -(digits + 2):
+        return rounded(float(load), error, digits)
+    from replicakit.numeric.precise import precise_load  # mpmath is slow to import
 
-        value, error = rounded(
-            *precise_load(root, partial(build_system, model), digits, progress), digits
-        )
-    else:
-        value, error = rounded(float(load), error, digits)
-    return Threshold(name=name, value=value, error=error)
+    return rounded(*precise_load(root, partial(build_system, model), digits, progress), digits)

@@ -7,8 +7,9 @@ from pathlib import Path
 from replicakit.errors import InputError
 
 
-def _reason(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()
+def _refusal(path: Path, cause: object) -> InputError:
+    reason = getattr(cause, "strerror", None) or str(cause)
+    return InputError(f"cannot write {str(path)!r}: {reason[:1].lower()}{reason[1:]}")
 
 
 def _scratch_beside(path: Path) -> Path:
@@ -20,14 +21,14 @@ def require_writable(path: Path) -> None:
     try:
         target = path.resolve()
         if target.is_dir():
-            raise InputError(f"cannot write {str(path)!r}: it is a folder")
+            raise _refusal(path, "it is a folder")
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            raise InputError(f"cannot write {str(path)!r}: it is read-only or not a plain file")
+            raise _refusal(path, "it is read-only or not a plain file")
         scratch = _scratch_beside(target)
         scratch.touch()
         scratch.unlink()
-    except OSError as error:
-        raise InputError(f"cannot write {str(path)!r}: {_reason(error)}") from None
+    except (OSError, RuntimeError) as error:  # the second is a loop of links
+        raise _refusal(path, error) from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -41,6 +42,6 @@ def write_atomically(path: Path, content: bytes) -> None:
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
     except OSError as error:
-        raise InputError(f"cannot write {str(path)!r}: {_reason(error)}") from None
+        raise _refusal(path, error) from None
     finally:
         scratch.unlink(missing_ok=True)

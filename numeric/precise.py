@@ -37,13 +37,12 @@ def precise_load(
     root: Root,
     build: Callable[[Arithmetic], System],
     digits: int,
-    progress: Callable[[float], None] | None,
+    progress: Callable[[float], None],
 ) -> tuple[Decimal, float]:
     """The root's load and its error; `progress` gets the share of the digits reached."""
 
     def report(step: float) -> None:
-        if progress:
-            progress(-math.log10(step + 1e-300) / (digits + 3))
+        progress(-math.log10(step + 1e-300) / (digits + 3))
 
     with precise_arithmetic(digits) as arithmetic:
         system = build(arithmetic)

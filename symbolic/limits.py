@@ -129,8 +129,9 @@ def _order_K(limit: Limit) -> tuple[dict[sp.Symbol, sp.Expr], list[Step]]:
     gamma = limit.gamma.subs(overlaps)
     Psi = sp.Dummy("Psi")
     scaled = _finite_potential(limit, Psi).subs({alpha: K * _LOAD, q_d: _Q}) / K
-    # The lone eigenvalue adds ln(1 - q_plus), of order ln K, which drops out with the rest.
-    f = sp.limit(sp.expand(scaled.subs(_Q_PLUS, K / (K + 1))), K, sp.oo)
+    f = sp.limit(
+        sp.expand(scaled).subs(1 - _Q_PLUS, sp.factor(1 - root)).subs(_Q_PLUS, root), K, sp.oo
+    )
     plateau = sp.simplify(limit.error.subs(overlaps).subs(_Q, 0).rewrite(sp.acos))
     return overlaps, [
         Step(
