@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from replicakit.api import curve, iterate, solve, thresholds
+    from replicakit.catalog import model
     from replicakit.codegen import regenerate
     from replicakit.errors import InputError, NotConverged, ReplicakitError
     from replicakit.estimate import Estimate, MatrixEstimate
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
         Trajectory,
         Verification,
     )
-    from replicakit.spec import Model, model
+    from replicakit.spec import Model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -70,7 +71,8 @@ _HOMES = {
     "proofs_checks.battery": "check",
     "proofs_checks.ledger": "verify",
     "results": "Check Claim Curve Derivation Solution State Threshold Trajectory Verification",
-    "spec": "Model model",
+    "spec": "Model",
+    "catalog": "model",
 }
 
 

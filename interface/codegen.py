@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from replicakit import numeric
+from replicakit.catalog import BUILT_IN
 from replicakit.files import write_atomically
-from replicakit.spec import BUILT_IN
 from replicakit.symbolic.derivation import derive_model
+from replicakit.symbolic.families import family_parts
 from replicakit.symbolic.printers.code import DOUBLE, PRECISE, print_index, print_module
 
 _PRINTED_BY = re.compile(r"^Printed by sympy .*$", re.MULTILINE)
@@ -32,6 +33,8 @@ def sources() -> dict[str, str]:
             name = f"{part.module}{target.suffix}.py"
             if name not in files and (text := print_module(part, target)):
                 files[name] = text
+    for part in family_parts():
+        files[f"{part.module}.py"] = print_module(part, DOUBLE) or ""
     return files | {"__init__.py": print_index(index)}
 
 

@@ -1,42 +1,81 @@
-"""What a model is: a number of units, a prior and an output formula."""
+"""What a model is: a number of units, a prior and a channel."""
 
 import hashlib
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from numbers import Real
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from replicakit.errors import InputError
-from replicakit.formula import FIELD, Node
+from replicakit.formula import Node
 
 Regime = Literal["large", "small"]
+Matrix = tuple[tuple[Fraction, ...], ...]
+
+
+class Component(NamedTuple):
+    """One term of a mixture. Without variance it is an atom."""
+
+    weight: Fraction
+    mean: Fraction
+    variance: Fraction
 
 
 @dataclass(frozen=True, slots=True)
 class Prior:
-    """The law of one weight: its (value, probability) atoms, or N(0, 1) if it has none."""
+    """The law of one row of weights.
 
-    name: str
-    atoms: tuple[tuple[Fraction, Fraction], ...] = ()
+    A weight is a mixture of `components` of this `shape`; only normal ones come several at a time.
+    The weights of a row are independent, unless `joint` makes the whole row draw one component.
+    A single normal component may instead have each unit's own `means`, a `covariance`, or both,
+    which then replace its mean and its variance.
+    """
+
+    name: str = field(compare=False)
+    components: tuple[Component, ...]
+    shape: Literal["normal", "laplace", "uniform"] = "normal"
+    joint: bool = False
+    means: tuple[Fraction, ...] | None = None
+    covariance: Matrix | None = None
+
+    @property
+    def gaussian(self) -> bool:
+        return self.shape == "normal" and len(self.components) == 1
+
+    @property
+    def atoms(self) -> tuple[tuple[Fraction, Fraction], ...]:
+        """The (value, probability) pairs of a discrete law, and nothing for any other."""
+        if any(each.variance for each in self.components):
+            return ()
+        return tuple((each.mean, each.weight) for each in self.components)
+
+
+STANDARD_NORMAL = Prior("gaussian", (Component(Fraction(1), Fraction(0), Fraction(1)),))
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """A teacher-student model. Make one with `replicakit.model`."""
+    """A teacher-student model. Make one with `replicakit.model`.
+
+    The label is `output`, plus Gaussian noise of variance `noise`. Or, with probability `flip`, it
+    is replaced by one of the other labels, each as likely as the next. If the model is
+    `probabilistic`, `output` is instead the probability that the label is +1 and not -1.
+    """
 
     name: str
     K: int | float
     prior: Prior
     output: Node
     regime: Regime | None = None
+    noise: Fraction = Fraction(0)
+    flip: Fraction = Fraction(0)
+    probabilistic: bool = False
 
     @property
     def digest(self) -> str:
-        """A hash of the mathematics, names aside, under which kernels are filed."""
-        atoms = [(str(value), str(weight)) for value, weight in self.prior.atoms]
-        text = f"{self.K}|{atoms}|{self.output}|{self.regime}"
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        """A hash of the mathematics, names aside, under which the derivation is filed."""
+        prior = self.prior
+        law = (prior.components, prior.shape, prior.joint, prior.means, prior.covariance)
+        channel = (str(self.output), self.noise, self.flip, self.probabilistic)
+        return hashlib.sha256(repr((self.K, self.regime, law, channel)).encode()).hexdigest()[:16]
 
     @property
     def load_name(self) -> str:
@@ -46,57 +85,3 @@ class Model:
     def __str__(self) -> str:
         scale = {None: "", "large": ", alpha of order K", "small": ", alpha of order 1"}
         return f"{self.name}, K = {self.K}, {self.prior.name} weights{scale[self.regime]}"
-
-
-_HALF = Fraction(1, 2)
-_PRIORS = {
-    "gaussian": Prior("gaussian"),
-    "binary": Prior("binary", ((Fraction(-1), _HALF), (Fraction(1), _HALF))),
-}
-_OUTPUTS = {"committee": Node("sign", (Node("sum", (Node("sign", (FIELD,)),)),))}
-
-
-def model(
-    name: str,
-    *,
-    K: int | float = 2,
-    prior: str = "gaussian",
-    noise: float = 0.0,
-    regime: str | None = None,
-) -> Model:
-    """A built-in model.
-
-    `K` is 2 or `math.inf`. At `math.inf` loads mean alpha/K, or plain alpha with
-    `regime="small"`. `noise` is the variance of the output noise, and must be 0.
-
-    >>> print(model("committee", prior="binary"))
-    committee, K = 2, binary weights
-    """
-    if name not in _OUTPUTS:
-        raise InputError(f"unknown model {name!r}: the built-in models are {', '.join(_OUTPUTS)}")
-    if prior not in _PRIORS:
-        raise InputError(f"unknown prior {prior!r}: choose {' or '.join(_PRIORS)}")
-    if not isinstance(K, Real) or not (math.inf == K or (K >= 1 and K % 1 == 0)):
-        raise InputError(f"K must be a positive whole number or inf, not {K!r}")
-    if K not in (2, math.inf):
-        raise InputError(f"K = {K} is not supported: choose 2 or inf")
-    if noise != 0:
-        raise InputError(f"noise {noise!r} is not supported: the channel is noiseless, use 0")
-    if regime not in (None, "large", "small"):
-        raise InputError(f"unknown regime {regime!r}: choose large or small")
-    if K == 2:
-        if regime is not None:
-            raise InputError("a regime applies to K = inf only")
-        return Model(name, 2, _PRIORS[prior], _OUTPUTS[name])
-    if _PRIORS[prior].atoms:
-        raise InputError(f"K = inf is not supported with the {prior} prior: use gaussian, or K = 2")
-    scale: Regime = "small" if regime == "small" else "large"
-    return Model(name, math.inf, _PRIORS[prior], _OUTPUTS[name], scale)
-
-
-BUILT_IN = (
-    model("committee"),
-    model("committee", prior="binary"),
-    model("committee", K=math.inf),
-    model("committee", K=math.inf, regime="small"),
-)

@@ -38,13 +38,23 @@ loop = numba.njit(inline="always", error_model="numpy")(plain_loop)
 def bound({arguments}):
     loop(kernel, {arguments})
 """
+_ALONE = """import numba
+
+from {loop.__module__} import {loop.__name__} as plain_loop
+
+loop = numba.njit(inline="always", error_model="numpy")(plain_loop)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def bound({arguments}):
+    return loop({arguments})
+"""
 
 
 def source_digest(root: Path) -> str:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {np.__version__}".encode())
-    for pattern in ("loops.py", "special/*.py", "generated/*.py"):
-        for path in sorted(root.glob(pattern)):
-            digest.update(path.name.encode() + path.read_bytes())
+    for path in sorted(root.rglob("*.py")):
+        digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:20]
 
 
@@ -106,11 +116,25 @@ def bind(loop: Callable[..., None], kernel: Kernel) -> Callable[..., None]:
     name = f"replicakit_{kernel.__module__.rpartition('.')[2]}_{kernel.__name__}_{loop.__name__}"
     names = ", ".join(list(inspect.signature(loop).parameters)[1:])
     source = _SOURCE.format(kernel=kernel, loop=loop, arguments=names).encode()
-    compiled: list[Callable[..., None]] = []
+    return _on_first_call(name, source)
 
-    def call(*arguments: Any) -> None:
-        if not compiled:
-            compiled.append(_compile(name, source, arguments))
-        compiled[0](*arguments)
+
+@cache
+def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+    """A module's own function, which names its kernels, compiled or loaded at its first call."""
+    if numba.config.DISABLE_JIT:
+        return loop
+    name = f"{loop.__module__}.{loop.__name__}".replace(".", "_")
+    names = ", ".join(inspect.signature(loop).parameters)
+    return _on_first_call(name, _ALONE.format(loop=loop, arguments=names).encode())
+
+
+def _on_first_call(name: str, source: bytes) -> Callable[..., Any]:
+    ready: list[Callable[..., Any]] = []
+
+    def call(*arguments: Any) -> Any:
+        if not ready:
+            ready.append(_compile(name, source, arguments))
+        return ready[0](*arguments)
 
     return call

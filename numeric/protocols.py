@@ -68,6 +68,42 @@ class ChannelPotential(Protocol):
         """E(yhat - y)^2 / 2 for the posterior mean yhat."""
 
 
+class Moments(NamedTuple):
+    """Averages of the gradient g and the Hessian H of ln Z in the field, along given axes.
+
+    The axes are the columns of any K x K matrix A, so these hold A^T g and A^T H A. They are
+    turned before they are squared, which keeps a direction with a tiny score accurate.
+    """
+
+    value: float  # Psi + H(y | z) for a channel, and psi - Tr(rho r)/2 for a prior
+    score: Array  # E[g_i g_j]
+    curvature: Array  # E[H_ij H_kl]
+    variance: Any  # for a prior the matrix E[H], and for a channel the number E Var(y | omega)
+
+
+class MatrixChannel(Protocol):
+    """A channel of a few units, at any overlap, in the model's own units."""
+
+    rough: float  # the depth of a pass that only guides a search
+    tolerance: float  # the relative error that reported values must meet
+
+    def moments(self, root: Array, V: Array, axes: Array, depth: float) -> Moments:
+        """One pass that aims at the relative error exp(-depth).
+
+        omega = root xi for standard normal xi; `root` has K rows and from 0 to K columns.
+        """
+
+
+class MatrixPrior(Protocol):
+    """A row of a few weights with mean 0 and covariance I, at any conjugate."""
+
+    rough: float
+    tolerance: float
+
+    def moments(self, root: Array, axes: Array, depth: float) -> Moments:
+        """As for a channel, at r = root root^T."""
+
+
 class Posterior(NamedTuple):
     """ln Z with its gradient and Hessian in the field, for each of n rows."""
 

@@ -10,13 +10,14 @@ from typing import Any
 import mpmath as mp
 import sympy as sp
 
+from replicakit.catalog import model
 from replicakit.errors import NotConverged
 from replicakit.estimate import rounded, with_error
 from replicakit.proofs_checks.reference.many_units import DIGITS, mislabelling
 from replicakit.proofs_checks.routes import ROUTES
 from replicakit.proofs_checks.spot_checks import spot_checks
 from replicakit.results import Claim, Verdict, Verification
-from replicakit.spec import Model, model
+from replicakit.spec import Model
 from replicakit.symbolic.limits import many_units, q_a, q_d
 from replicakit.symbolic.parse import parse
 

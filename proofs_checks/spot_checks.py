@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import mpmath as mp
 import numpy as np
 
+from replicakit.catalog import model
 from replicakit.proofs_checks.compare import Comparison, run_check
 from replicakit.proofs_checks.reference import two_units
 from replicakit.proofs_checks.reference.pointwise import channel_moments, prior_moments
 from replicakit.proofs_checks.reference.solver import FINER
 from replicakit.results import Check
-from replicakit.spec import Model, model
+from replicakit.spec import Model
 
 
 def _matrix(plus: float, minus: float) -> np.ndarray:

@@ -8,6 +8,7 @@ import sympy as sp
 from replicakit.formula import Node
 from replicakit.symbolic import stabilize
 from replicakit.symbolic.ansatz import Frame, eigenframe
+from replicakit.symbolic.expression import to_expression
 from replicakit.symbolic.functions import Phi, Phi2, collect_functions, sign_correlation
 from replicakit.symbolic.heat import derivative_integrands, heat_residuals, symbolic_jet
 from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
@@ -15,17 +16,6 @@ from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, ident
 _Y = sp.Symbol("y")
 _Z_OUT = sp.Function("Z_out")
 epsilon = sp.Symbol("epsilon")
-
-
-def to_expression(node: Node, fields: tuple[sp.Expr, ...], unit: int = 0) -> sp.Expr:
-    match node.operation:
-        case "z":
-            return fields[unit]
-        case "sum":
-            (term,) = node.arguments
-            return sp.Add(*(to_expression(term, fields, each) for each in range(len(fields))))
-        case "sign":
-            return sp.sign(to_expression(node.arguments[0], fields, unit))
 
 
 def _truth_table(output: Node, frame: Frame) -> dict[tuple[int, ...], sp.Expr]:

@@ -1,9 +1,11 @@
 import math
 
+import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
 import replicakit as rk
+from replicakit.numeric import binding
 
 settings.register_profile(
     "seeded",
@@ -22,6 +24,18 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REPLICAKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def jit_off():
+    """Loops run as plain Python, so they see a kernel that a test has replaced."""
+    for each in (binding.bind, binding.compiled):
+        each.cache_clear()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(numba.config, "DISABLE_JIT", True)
+        yield
+    for each in (binding.bind, binding.compiled):
+        each.cache_clear()
 
 
 @pytest.fixture(scope="session")

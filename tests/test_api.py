@@ -14,7 +14,7 @@ from hypothesis import given
 from strategies import magnitudes, signed
 
 import replicakit as rk
-from replicakit import api, estimate, spec
+from replicakit import api, catalog, estimate
 from replicakit.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -70,7 +70,7 @@ def test_a_plot_marks_the_transitions_in_range(binary):
     assert {line.get_linestyle() for line in top.lines} == {"-", "--", ":"}
 
 
-@pytest.mark.parametrize("module", [api, estimate, spec])
+@pytest.mark.parametrize("module", [api, catalog, estimate])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed

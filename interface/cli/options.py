@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from replicakit import inputs, spec
+from replicakit import catalog, inputs, spec
 from replicakit.errors import InputError
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -30,7 +30,9 @@ class ModelOptions:
     def build(self) -> spec.Model:
         units = number("K", self.K)
         K = int(units) if math.isfinite(units) and units.is_integer() and units < 1e9 else units
-        return spec.model(self.model, K=K, prior=self.prior, noise=self.noise, regime=self.regime)
+        return catalog.model(
+            self.model, K=K, prior=self.prior, noise=self.noise, regime=self.regime
+        )
 
 
 def number(name: str, text: str) -> float:

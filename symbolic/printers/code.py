@@ -11,7 +11,14 @@ from sympy.printing.str import StrPrinter
 from replicakit.symbolic.records import Body, Kernel, Part
 
 _SPECIAL = "replicakit.numeric.special"
-_BIVARIATE = {"orthants", "log_ndtr2"}
+_HOMES = {  # of the special functions that are not in `normal`
+    "orthants": "bivariate",
+    "log_ndtr2": "bivariate",
+    "orthants3": "trivariate",
+    "damped_ndtr": "faddeeva",
+    "truncated": "interval",
+}
+_ELEMENTARY = ("exp", "log", "log1p", "asin", "atan", "tanh", "erf", "sin", "cos")
 _RENAMED = {"phi": "npdf", "Phi": "ndtr"}
 
 
@@ -46,7 +53,7 @@ class _Printer(StrPrinter):
         name, arguments = call.func.__name__, [self._print(a) for a in call.args]
         if name == "item":
             return f"{arguments[0]}[{arguments[1]}]"
-        if name in ("exp", "log", "asin"):
+        if name in _ELEMENTARY:
             return f"{self.target.library}.{name}({arguments[0]})"
         self.special.add(_RENAMED.get(name, name))
         return f"{_RENAMED.get(name, name)}({', '.join(arguments)})"
@@ -132,12 +139,10 @@ def _imports(code: str, printer: _Printer) -> str:
         library, modules = "import mpmath as mp", {"precise": printer.special}
     else:
         library = "import math" if "math." in code else ""
-        modules = {
-            "bivariate": printer.special & _BIVARIATE,
-            "jit": {"kernel"},
-            "normal": printer.special - _BIVARIATE,
-        }
-    own = "\n".join(_import(module, names) for module, names in modules.items() if names)
+        modules = {"jit": {"kernel"}}
+        for name in printer.special:
+            modules.setdefault(_HOMES.get(name, "normal"), set()).add(name)
+    own = "\n".join(_import(module, names) for module, names in sorted(modules.items()) if names)
     return "\n\n".join(filter(None, (library, own)))
 
 

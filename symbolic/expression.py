@@ -1,0 +1,26 @@
+"""A formula as a sympy expression."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from replicakit.formula import FUNCTIONS, Node, evaluate
+from replicakit.symbolic.functions import Phi
+
+_SYMPY = {
+    **FUNCTIONS,
+    **{name: getattr(sp, name) for name in ("sign", "floor", "sqrt", "exp", "log", "tanh")},
+    **{name: getattr(sp, name) for name in ("erf", "sin", "cos", "atan")},
+    "number": sp.Rational,
+    "pi": lambda: sp.pi,
+    "max": sp.Max,
+    "min": sp.Min,
+    "abs": sp.Abs,
+    "step": lambda x: sp.Heaviside(x, 0),
+    "Phi": Phi,
+    "sigmoid": lambda x: (1 + sp.tanh(x / 2)) / 2,
+}
+
+
+def to_expression(node: Node, fields: Sequence[sp.Expr]) -> sp.Expr:
+    return evaluate(node, fields, _SYMPY)
