@@ -1,0 +1,114 @@
+"""Channels whose label depends on how many of K exchangeable fields exceed a threshold."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from replicakit.errors import InputError, NotConverged
+from replicakit.numeric.families import equal_fields, scrambles
+from replicakit.numeric.families.count_terms import VARIANCE, as_terms, in_model_units
+from replicakit.numeric.families.unequal_fields import PARTNERS, UnequalFields
+from replicakit.numeric.protocols import Array, Expansion, Point
+from replicakit.numeric.readout import Readout
+
+MAX_UNITS = 101
+_TOLERANCE = 1e-11  # at q_minus = 0
+_ROUGH, _DEPTHS = 22.0, 27 * 1.2 ** np.arange(9)
+_ROUGH_WORK, _CHECKED_WORK = 5e7, 2e10  # in steps of the count's recursion
+
+
+@dataclass(frozen=True)
+class ExchangeableUnits:
+    """The clean label is `readout.labels[label_of_count[n]]` if n fields exceed the threshold.
+
+    Points hold the eigenvalues (plus, minus). The value is Psi + H(y | z).
+    """
+
+    K: int
+    threshold: float
+    label_of_count: tuple[int, ...]
+    readout: Readout
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label_of_count", tuple(map(int, self.label_of_count)))
+        if not 2 <= self.K <= MAX_UNITS:
+            raise InputError(f"K = {self.K}: exchangeable units need K from 2 to {MAX_UNITS}")
+        known = set(range(len(self.readout.labels)))
+        if len(self.label_of_count) != self.K + 1 or not set(self.label_of_count) <= known:
+            raise InputError(f"each count from 0 to {self.K} needs one of the labels")
+
+    def sampled(self, point: Point) -> bool:
+        """Whether the errors at this point are statistical: 3.5 standard errors."""
+        return bool(point.q[1] > 0)
+
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion:
+        if checked:
+            values, errors = _checked(self, *_eigenvalues(point))
+            return Expansion(as_terms(values), as_terms(errors))
+        _eigenvalues(point)
+        if self.sampled(point):
+            integrand = self._integrand(point)
+            affordable = _ROUGH_WORK / (24 * self._work * scrambles.BLOCK)
+            blocks = 2 ** min(3, max(0, round(math.log2(affordable))))
+            values = scrambles.rough_average(integrand, self.K, PARTNERS, blocks)
+        else:
+            values = self._line(point, _ROUGH)[0]
+        return Expansion(as_terms(in_model_units(values, point.V[1])), None)
+
+    def label_variance(self, point: Point) -> tuple[float, float]:
+        """E Var(y | omega) and its error."""
+        value, error = _checked(self, *_eigenvalues(point))[:, VARIANCE]
+        rho = point.q + point.V
+        h = np.array([-self.threshold / math.sqrt(rho[1])])
+        chances = equal_fields.label_chances(self._indicator, h, rho, 40.0)[0, :, 0]
+        added = float(self.readout.variances @ chances)  # by flips and noise, whatever q is
+        return float(value) + added, float(error) + 1e-15 * self.K * added
+
+    @cached_property
+    def _indicator(self) -> Array:
+        return np.eye(len(self.readout.labels))[list(self.label_of_count)]
+
+    @property
+    def _work(self) -> int:
+        """For one point and one value of the common factor."""
+        return self.K * (self.K + 10)
+
+    def _integrand(self, point: Point) -> UnequalFields:
+        return UnequalFields(self.threshold, self.label_of_count, self.readout, point)
+
+    def _line(self, point: Point, depth: float) -> Array:
+        return equal_fields.integrate(self.threshold, self._indicator, self.readout, point, depth)
+
+    def _refined(self, point: Point) -> Array:
+        """Finer passes until two agree; as in `refinement`, but the noise here is absolute."""
+        coarse = self._line(point, _DEPTHS[0])
+        for depth in _DEPTHS[1:]:
+            fine = self._line(point, depth)
+            size, difference = np.abs(fine[0]), np.abs(fine[0] - coarse[0])
+            worst = float((difference / (_TOLERANCE * size + fine[1] + coarse[1] + 1e-300)).max())
+            if worst <= 1:
+                return np.array([fine[0], difference + 0.03 * worst * _TOLERANCE * size + fine[1]])
+            coarse = fine
+        reached = worst * _TOLERANCE
+        raise NotConverged(f"a quadrature reached {reached:.0e}, short of {_TOLERANCE:.0e}")
+
+
+def _eigenvalues(point: Point) -> list[float]:
+    q, V = point.q.tolist(), point.V.tolist()
+    if not (all(0 <= each < math.inf for each in q) and all(0 < each < math.inf for each in V)):
+        raise InputError(f"the overlap {q} must not be negative, nor the variance {V} zero or less")
+    return [*q, *V]
+
+
+@lru_cache(maxsize=256)  # the variance and the expansion come from one pass
+def _checked(channel: ExchangeableUnits, *eigenvalues: float) -> Array:
+    point = Point(np.array(eigenvalues[:2]), np.array(eigenvalues[2:]))
+    if channel.sampled(point):
+        integrand = channel._integrand(point)
+        budget = _CHECKED_WORK / (integrand.nodes * channel._work)
+        rows = scrambles.checked_average(integrand, channel.K, PARTNERS, min(budget, 2**22))
+    else:
+        rows = channel._refined(point)
+    return in_model_units(rows, point.V[1])

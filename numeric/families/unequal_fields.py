@@ -1,0 +1,88 @@
+"""The integrand of exchangeable units at q_minus > 0, on importance-sampled fields."""
+
+import math
+
+import numpy as np
+
+from replicakit.numeric.families import count_terms as terms
+from replicakit.numeric.families.common_factor import family
+from replicakit.numeric.families.counts import Counts
+from replicakit.numeric.protocols import Array, Point
+from replicakit.numeric.readout import Readout
+
+PARTNERS = np.array([*range(4), terms.PLUS, terms.MINUS, terms.MINUS])  # see `scrambles`
+_DEPTH, _NUDGE = 19.0, 1e-5
+_WINDOW = 2.0  # its variance, in a field's; above 1, so that the weighted integrand is bounded
+
+
+class UnequalFields:
+    """The label is in doubt only where some field is near the threshold.
+
+    So the first field is drawn through a Gaussian window there. The integrand is symmetric in the
+    units, so that is as good as a mixture of K such windows, whose density weights the points.
+    """
+
+    def __init__(
+        self, threshold: float, label_of_count: tuple[int, ...], readout: Readout, point: Point
+    ) -> None:
+        self._K, self._readout = len(label_of_count) - 1, readout
+        self._counts = Counts(label_of_count, len(readout.labels), point.V, _DEPTH)
+        self._q, self._threshold = point.q / point.V[1], threshold / math.sqrt(point.V[1])
+        self._window = _WINDOW * (point.V[0] / point.V[1] + self._K - 1) / self._K
+
+    @property
+    def nodes(self) -> int:
+        return len(self._counts.rule.weights)
+
+    def _draw(self, normals: Array) -> tuple[Array, Array]:
+        """Standardized fields, measured from the threshold, and their weights."""
+        K, (plus, minus), theta, window = self._K, self._q, self._threshold, self._window
+        variance, covariance = (plus + (K - 1) * minus) / K, (plus - minus) / K
+        kept = window / (window + variance)
+        first = (1 - kept) * theta + math.sqrt(kept * variance) * normals[:, :1]
+        # Given the first, the others have the eigenvalues `minus` and plus * minus / variance.
+        mean = normals[:, 1:].mean(axis=1, keepdims=True)
+        others = math.sqrt(minus) * (normals[:, 1:] + (math.sqrt(plus / variance) - 1) * mean)
+        h = np.hstack([first, others + covariance / variance * first]) - theta
+        mass = math.sqrt(kept) * math.exp(-(theta**2) / (2 * (window + variance)))
+        density = np.exp(-h * h / (2 * window)).mean(axis=1)
+        return h, mass / np.maximum(density, 1e-300) / len(h)
+
+    def __call__(self, normals: Array, curved: bool) -> Array:
+        K, rows = self._K, np.zeros((2, 7))
+        h, weights = self._draw(normals)
+        chances, slopes = self._counts(h)
+        seen = terms.Observations(self._readout, _DEPTH, chances, weights, 4 * math.exp(-_DEPTH))
+        Z, (along, across) = seen.Z, _split(seen.observe(slopes))
+        apart = min(1.0, math.sqrt(K * self._q[1]))  # noise cancels between nearly equal fields
+        rows[:, terms.VALUE], rows[:, terms.VARIANCE] = seen.value(), seen.variance()
+        rows[:, terms.PLUS] = seen.square(family.first_variation(Z, along), 5)
+        squares = family.first_variation(Z[..., None], across).sum(axis=-1)
+        rows[:, terms.MINUS] = seen.square(squares, 5 * apart)
+        if not curved:
+            return rows
+
+        def squares_along(direction: Array, slope: Array) -> tuple[Array, Array]:
+            """Of the Hessian times a unit vector, by its parts along and across all-ones."""
+            change = (self._counts(h + _NUDGE * direction)[1] - slopes) / _NUDGE
+            plus, minus = _split(seen.observe(change))
+            mixed = family.second_variation(Z[..., None], across, slope[..., None], minus)
+            return family.second_variation(Z, along, slope, plus), mixed.sum(axis=-1)
+
+        plus_plus, plus_minus = squares_along(np.full(K, 1 / math.sqrt(K)), along)
+        # One random direction a point stands for all K - 1 across the all-ones vector.
+        seed = int.from_bytes(normals[0, :1].tobytes())
+        probes = _split(np.random.default_rng(seed).standard_normal(h.shape))[1]
+        probes /= np.linalg.norm(probes, axis=1, keepdims=True)
+        minus_minus = (K - 1) * squares_along(probes, (across * probes).sum(axis=-1))[1]
+        rows[:, terms.PLUS_PLUS] = seen.square(plus_plus, 3)
+        rows[:, terms.PLUS_MINUS] = seen.square(plus_minus, 3 * apart)
+        rows[:, terms.MINUS_MINUS] = seen.square(minus_minus, 3)
+        return rows
+
+
+def _split(vectors: Array) -> tuple[Array, Array]:
+    """The component along the unit all-ones vector, and what is left."""
+    K = vectors.shape[-1]
+    mean = vectors @ np.full(K, 1 / K)
+    return math.sqrt(K) * mean, vectors - mean[..., None]

@@ -1,0 +1,173 @@
+"""Z_out of a label that depends on how many of K fields exceed a threshold, at any K."""
+
+import itertools
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.functions import E, Phi, phi
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+
+K, V_plus, V_minus = sp.symbols("K V_plus V_minus", positive=True)
+gamma, h, s, w, x = sp.symbols("gamma h s w x")
+_UNIT = above, below, slope, bend = sp.symbols("above below slope bend")
+_Z_OUT = sp.Function("Z_out")
+
+
+def _common_factor() -> tuple[list[Step], Kernel]:
+    unit, theta = sp.symbols("l theta")
+    omega, u, z, field = (sp.Symbol(f"{name}_l") for name in ("omega", "u", "z", "h"))
+    (variance,) = sp.solve(V_minus * (1 + K * gamma) - V_plus, gamma)
+    exponent = -(s**2) / 2 - K * (variance * s**2) / 2
+    precision = sp.factor(-exponent.diff(s, 2))
+    each = sp.Function("h")(unit) + w
+    steps = [
+        Step(
+            "definition",
+            "the label depends on the count n of fields above theta; standardize them",
+            field,
+            (omega - theta) / sp.sqrt(V_minus),
+        ),
+        Step(
+            "definition",
+            "the fields are independent given a common factor w = sqrt(gamma) s, where s and the "
+            "u_l are standard normal",
+            z,
+            omega + sp.sqrt(V_minus) * (u + w),
+        ),
+        Step(
+            "derived",
+            "this gives V its eigenvalue on the all-ones vector; w is imaginary if gamma < 0",
+            gamma,
+            variance,
+        ),
+        Step(
+            "derived",
+            "so the chance of the count n is the coefficient of x^n in an average over s alone",
+            sp.Function("G")(x),
+            E(sp.Product(Phi(-each) + x * Phi(each), (unit, 1, K))),
+        ),
+        identity(
+            "each unit takes a factor exp(w^2/2) from the Gaussian, which keeps it bounded",
+            sp.exp(-(s**2) / 2),
+            sp.exp(-precision * s**2 / 2) * sp.exp(K * w**2 / 2),
+            -(s**2) / 2 + precision * s**2 / 2 - K * variance * s**2 / 2,
+        ),
+    ]
+    return steps, Kernel(
+        "common_factor",
+        "The factor's variance, and the precision left to s once the units are damped.",
+        (V_plus, V_minus, K),
+        Body({"gamma": variance, "precision": precision}),
+    )
+
+
+def _unit() -> Kernel:
+    """Every output is linear in the special functions, so the damping passes through."""
+    chance = Phi(h + w)
+    damped = sp.Function("damped_ndtr")(h, w)
+    plain = (chance, Phi(-h - w), phi(h + w))
+    named = {each: sp.Function("item")(damped, i) for i, each in enumerate(plain)}
+    values = (chance, Phi(-h - w), chance.diff(h), chance.diff(h, 2))
+    return Kernel(
+        "unit",
+        "A unit's two chances given w, and two derivatives of the first; all times exp(w^2/2).",
+        (h, w),
+        Body({str(name): each.xreplace(named) for name, each in zip(_UNIT, values, strict=True)}),
+    )
+
+
+def _equal_fields() -> tuple[list[Step], Kernel]:
+    """Two units stay explicit, which is enough for any second derivative."""
+    fields, c = sp.symbols("h_1 h_2"), sp.symbols("c_0:3")
+    Z = sp.Add(
+        *(
+            c[signs.count(1)]
+            * sp.prod(Phi(a * (b + w)) for a, b in zip(signs, fields, strict=True))
+            for signs in itertools.product((1, -1), repeat=2)
+        )
+    )
+    first, second = fields
+    named = {Phi(h + w): above, Phi(-h - w): below, phi(h + w): slope}
+
+    def at_equal(expression: sp.Expr) -> sp.Expr:
+        equal = expression.subs({first: h, second: h}).xreplace(named)
+        return sp.factor(equal.subs(h, -w - bend / slope))
+
+    Z_1, Z_11, Z_12 = (at_equal(Z.diff(*by)) for by in ((first,), (first, first), fields))
+    outputs = {
+        "Z": at_equal(Z),
+        "Z_plus": sp.sqrt(K) * Z_1,
+        "Z_plus_plus": Z_11 + (K - 1) * Z_12,
+        "Z_minus_minus": Z_11 - Z_12,
+    }
+    steps = [
+        Step(
+            "derived",
+            "given w, let c_j be the label's chance if j of the first two fields exceed theta; at "
+            "q_minus = 0 the other fields are equal, and c_j is a binomial sum",
+            _Z_OUT(*fields),
+            E(Z),
+        ),
+        Step(
+            "derived",
+            "there the Hessian of Z_out has Z_11 - Z_12 as its eigenvalue across the all-ones "
+            "vector, which decides the instability",
+            sp.Symbol("Z_11") - sp.Symbol("Z_12"),
+            E(sp.factor((Z.diff(first, 2) - Z.diff(*fields)).subs({first: h, second: h}))),
+        ),
+    ]
+    return steps, Kernel(
+        "equal_fields",
+        "Z_out given w, its slope along the all-ones vector, and its Hessian's eigenvalues.",
+        (*c, *_UNIT, K),
+        Body(outputs),
+    )
+
+
+def _variations() -> tuple[list[Step], list[Kernel]]:
+    a, b = sp.symbols("a b")
+    mass = sp.Function("Z")(a, b)
+    Z, Z_a, Z_b, Z_ab = sp.symbols("Z Z_a Z_b Z_ab")
+    named = {mass.diff(a, b): Z_ab, mass.diff(a): Z_a, mass.diff(b): Z_b, mass: Z}
+
+    def flow(F: sp.Expr, field: sp.Symbol) -> sp.Expr:
+        """d E[F]/dq: the field spreads, while Z follows the backward heat equation."""
+        t = sp.Dummy()
+        moved = F.subs(mass, mass - t * mass.diff(field, 2) / 2).doit()
+        return sp.factor(sp.expand(F.diff(field, 2) / 2 + moved.diff(t).subs(t, 0)))
+
+    gradient = flow(mass * sp.log(mass), a)
+    first, second = (each.xreplace(named) for each in (gradient, flow(gradient, b)))
+    q_a, q_b, Psi = sp.symbols("q_a q_b Psi")
+    steps = [
+        Step(
+            "derived",
+            "by the heat equation along a unit direction a; q_minus moves K - 1 such directions",
+            sp.Derivative(Psi, q_a),
+            E(first),
+        ),
+        Step("derived", "and once more, along b", sp.Derivative(Psi, q_a, q_b), E(second)),
+    ]
+    return steps, [
+        Kernel("first_variation", "The integrand of dPsi/dq_a.", (Z, Z_a), Body({"term": first})),
+        Kernel(
+            "second_variation",
+            "The integrand of the derivative of Psi in q_a and q_b.",
+            (Z, Z_a, Z_b, Z_ab),
+            Body({"term": second}),
+        ),
+    ]
+
+
+@cache
+def derive() -> Part:
+    factor_steps, factor = _common_factor()
+    equal_steps, equal = _equal_fields()
+    variation_steps, variations = _variations()
+    return Part(
+        "family_exchangeable_units",
+        "a label that depends on the count of fields above a threshold",
+        Section("The channel", (*factor_steps, *equal_steps, *variation_steps)),
+        (factor, _unit(), equal, *variations),
+    )
