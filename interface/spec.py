@@ -1,14 +1,17 @@
 """What a model is: a number of units, a prior and a channel."""
 
 import hashlib
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from replicakit.formula import Node
 
 Regime = Literal["large", "small"]
 Matrix = tuple[tuple[Fraction, ...], ...]
+Parameters = Mapping[str, Fraction | tuple[Fraction, ...]]
 
 
 class Component(NamedTuple):
@@ -51,6 +54,22 @@ class Prior:
 STANDARD_NORMAL = Prior("gaussian", (Component(Fraction(1), Fraction(0), Fraction(1)),))
 
 
+class Definition(NamedTuple):
+    """A model's prior and formula as they were given, from which it can be built again."""
+
+    formula: str | tuple[str, ...]
+    prior: Mapping[str, Any]
+    parameters: Parameters
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    return float(value) if isinstance(value, Fraction) else value
+
+
 @dataclass(frozen=True, slots=True)
 class Model:
     """A teacher-student model. Make one with `replicakit.model`.
@@ -68,6 +87,7 @@ class Model:
     noise: Fraction = Fraction(0)
     flip: Fraction = Fraction(0)
     probabilistic: bool = False
+    definition: Definition | None = field(default=None, compare=False, repr=False)
 
     @property
     def digest(self) -> str:
@@ -82,6 +102,33 @@ class Model:
         """What loads and thresholds mean for this model."""
         return "alpha/K" if self.regime == "large" else "alpha"
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """The tables of this model's file, ready for JSON. Numbers are rounded to doubles."""
+        given = self.definition or Definition(str(self.output), {"kind": self.prior.name}, {})
+        formula = {"probability" if self.probabilistic else "output": given.formula}
+        return _plain(
+            {
+                "name": self.name,
+                "K": "inf" if math.inf == self.K else self.K,
+                "regime": self.regime,
+                "prior": given.prior,
+                "channel": formula | {"noise": self.noise, "flip": self.flip},
+                "parameters": given.parameters,
+            }
+        )
+
     def __str__(self) -> str:
         scale = {None: "", "large": ", alpha of order K", "small": ", alpha of order 1"}
-        return f"{self.name}, K = {self.K}, {self.prior.name} weights{scale[self.regime]}"
+        law = _listed(self.definition.prior) if self.definition else ""
+        channel = {key: x for key, x in (("noise", self.noise), ("flip", self.flip)) if x}
+        numbers = _listed({**channel, **(self.definition.parameters if self.definition else {})})
+        weights = f"{self.prior.name} weights" + (f" ({law})" if law else "")
+        head = f"{self.name}, K = {self.K}, {weights}{scale[self.regime]}"
+        return f"{head}, {numbers}" if numbers else head
+
+
+def _listed(settings: Mapping[str, Any]) -> str:
+    """The first few single numbers."""
+    numbers = [f"{key} = {float(x):g}" for key, x in settings.items() if isinstance(x, Fraction)]
+    return ", ".join(numbers[:4] + ["..."] * (len(numbers) > 4))
