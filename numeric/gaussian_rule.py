@@ -2,88 +2,201 @@
 
 Each axis is a midpoint rule in t(x) = x/h + sum of asinh((x - centre)/width)/k over the places
 where a plane crosses it. That converges exponentially, at a cost logarithmic in the widths.
+Averaging over an axis blurs each plane, and leaves a new one where two of them meet.
 """
 
+import itertools
 import math
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 
 from replicakit.numeric.binding import compiled
 from replicakit.numeric.protocols import Array
 from replicakit.numeric.quadrature import reach
 from replicakit.numeric.special.jit import kernel
 
+_SHARP = 0.25  # a feature narrower than this many standard deviations is worth grading toward
+_PITCH = 4.8  # k times the depth
+_CORE = 5.0
+
+
+class _Plane(NamedTuple):
+    slopes: list[float]  # on the axes that are not yet averaged over
+    offset: float
+    width: float
+
+    @property
+    def scale(self) -> float:
+        """The width along the last axis."""
+        return self.width / max(abs(self.slopes[-1]), 1e-30 * self.width)
+
 
 @kernel
-def _stretch(x: float, centres: Array, widths: Array, h: float, k: float) -> tuple[float, float]:
-    t, slope = x / h, 1 / h
-    for i in range(len(centres)):
-        t += math.asinh((x - centres[i]) / widths[i]) / k
-        slope += 1 / (k * math.hypot(x - centres[i], widths[i]))
-    return t, slope
+def _spacing(depth: float) -> float:
+    """The step that resolves a feature of width 1; where two such compete, poles come closer."""
+    return 42 / (depth + 2) ** 1.55
 
 
 @kernel
-def _axis(centres: Array, widths: Array, end: float, h: float, k: float) -> Array:
-    """Rows of a node in (-end, end) and its weight under the standard normal density."""
-    origin = _stretch(0.0, centres, widths, h, k)[0] + 0.5
-    first = math.ceil(_stretch(-end, centres, widths, h, k)[0] - origin)
-    last = math.floor(_stretch(end, centres, widths, h, k)[0] - origin)
-    rule, x = np.empty((max(0, last - first + 1), 2)), -end
-    for n in range(len(rule)):
-        low, high, slope = x, end, 1.0
-        for _ in range(100):
-            t, slope = _stretch(x, centres, widths, h, k)
-            miss = origin + first + n - t
-            if abs(miss) < 1e-13 + 1e-15 * abs(x) * slope:
-                break
-            low, high = (x, high) if miss > 0 else (low, x)
-            x += miss / slope
-            if not low <= x <= high:
-                x = (low + high) / 2
-        rule[n, 0], rule[n, 1] = x, math.exp(-x * x / 2) / (slope * math.sqrt(math.tau))
-    return rule
+def _stretch(
+    x: float, grading: Array, count: int, h: float, bump: float
+) -> tuple[float, float, float]:
+    t, slope, bend = x / h, 1 / h, 0.0
+    for i in range(count):
+        inverse, share = grading[i, 1], grading[i, 2]
+        u = (x - grading[i, 0]) * inverse
+        radius = math.sqrt(1 + u * u)
+        fall = 1 / radius
+        t += share * (math.copysign(math.log(abs(u) + radius), u) + bump * u * fall)
+        slope += share * inverse * fall * (1 + bump * fall * fall)
+        bend -= share * inverse**2 * u * fall**3 * (1 + 3 * bump * fall * fall)
+    return t, slope, bend
+
+
+@kernel
+def _grade(centres: Array, scales: Array, density: float, bump: float, grading: Array) -> int:
+    """Fill rows of (centre, 1/width, 1/k). A plane gets what the sharper ones leave wanting."""
+    count = 0
+    for i in range(len(scales)):
+        width = _CORE * scales[i]
+        present = _stretch(centres[i], grading, count, math.inf, bump)[1]
+        share = density - width * present / (1 + bump)
+        if share > 0.05 * density:
+            grading[count, 0], grading[count, 1], grading[count, 2] = centres[i], 1 / width, share
+            count += 1
+    return count
 
 
 def _extend(
-    offsets: Array, slopes: Array, widths: Array, ends: Array, h: float, k: float
-) -> tuple[Array, Array]:
-    """For each earlier node, the next axis: the counts, and all rows of (node, weight)."""
-    counts, rows, used = np.zeros(len(ends), np.int64), np.empty((64 * len(ends) + 64, 2)), 0
+    centres: Array, scales: Array, smooth: float, ends: Array, depth: float, rows: Array
+) -> Array:
+    """For each earlier node, the next axis as rows of (node, weight); returns their counts.
+
+    If `rows` is too short, only the counts are right.
+    """
+    counts, grading, used = np.zeros(len(ends), np.int64), np.empty((len(scales), 3)), 0
     for i in range(len(ends)):
-        rule = _axis(offsets[i] / slopes, widths, ends[i], h, k)
-        while used + len(rule) > len(rows):
-            rows = np.concatenate((rows, rows))
-        for n in range(len(rule)):
-            rows[used + n, 0], rows[used + n, 1] = rule[n, 0], rule[n, 1]
-        counts[i] = len(rule)
-        used += len(rule)
-    return counts, rows[:used]
+        end = ends[i]
+        local = min(depth, 3 + end * end / 2)  # far out, less accuracy will do
+        h = 1 / math.hypot(math.sqrt(2 * local + 9) / math.tau, 1 / (smooth * _spacing(local)))
+        density = local / _PITCH
+        bump = 1.7 * _CORE / (_spacing(local) * density) - 1
+        count = _grade(centres[i], scales, density, bump, grading)
+        origin = _stretch(0.0, grading, count, h, bump)[0] + 0.5
+        x = -end
+        t, slope, bend = _stretch(x, grading, count, h, bump)
+        first = math.ceil(t - origin)
+        counts[i] = max(
+            0, math.floor(_stretch(end, grading, count, h, bump)[0] - origin) - first + 1
+        )
+        used += counts[i]
+        for n in range(counts[i] if used <= len(rows) else 0):
+            low, high, miss = x, end, origin + first + n - t
+            for _ in range(100):
+                step = miss / max(slope + miss * bend / (2 * slope), slope / 2)  # Halley's
+                if abs(miss) < 1e-7 or x + step == x:
+                    break
+                x = x + step if low <= x + step <= high else (low + high) / 2
+                t, slope, bend = _stretch(x, grading, count, h, bump)
+                miss = origin + first + n - t
+                low, high = (x, high) if miss > 0 else (low, x)
+            node, row = x + step, used - counts[i] + n
+            rows[row, 0] = node
+            rows[row, 1] = math.exp(-node * node / 2) / (
+                (slope + bend * step) * math.sqrt(math.tau)
+            )
+    return counts
+
+
+def _frame(slopes: Array) -> Array:
+    """A rotation after which the sharpest plane sees one axis only, and the next two."""
+    frame = np.eye(slopes.shape[1])
+    for level in range(len(frame) - 1 if len(slopes) else 0):
+        rest = slopes @ frame[:, level:]
+        sizes = np.sqrt((rest**2).sum(axis=1))
+        if sizes.max() > 0:
+            mirror = rest[np.argmax(sizes > 0.999 * sizes.max())]  # rounding must not break ties
+            mirror[0] += math.copysign(math.hypot(*mirror), mirror[0])
+            frame[:, level:] -= np.outer(frame[:, level:] @ mirror, mirror * 2 / (mirror @ mirror))
+    return frame
+
+
+def _averaged(planes: list[_Plane]) -> list[_Plane]:
+    """The features that are left after the average over the last axis."""
+    left = [_Plane(s[:-1], offset, math.hypot(width, s[-1])) for s, offset, width in planes]
+    for one, other in itertools.combinations([p for p in planes if p.scale < 1], 2):
+        a, b = one.slopes[-1], other.slopes[-1]
+        slopes = [s / a - t / b for s, t in zip(one.slopes[:-1], other.slopes[:-1], strict=True)]
+        width = math.hypot(one.scale, other.scale)
+        left.append(_Plane(slopes, one.offset / a - other.offset / b, width))
+    return left
+
+
+@cache
+def _hermite(count: int) -> Array:
+    nodes, weights = hermegauss(count)
+    return np.column_stack([nodes, weights / weights.sum()])
+
+
+def _flat_axis(scale: float, depth: float) -> Array | None:
+    """A few Gauss-Hermite nodes, if they are enough even for the square of a small slope."""
+    for count in range(2, 13, 2):
+        if math.lgamma(count + 1) + depth + 2 < (2 * count - 2) * math.log(1.2 * scale):
+            return _hermite(count)
+    return None
+
+
+def _graded_axis(planes: list[_Plane], xi: Array, end: float, depth: float) -> tuple[Array, Array]:
+    sharp = sorted((p for p in planes if p.scale < _SHARP), key=lambda p: p.scale)
+    smooth = min((p.scale for p in planes if p.scale >= _SHARP), default=math.inf)
+    lines = np.array([[p.offset, *p.slopes] for p in sharp]).reshape(-1, xi.shape[1] + 2)
+    centres = (lines[:, 0] - xi @ lines[:, 1:-1].T) / lines[:, -1]
+    scales = np.array([p.scale for p in sharp])
+    ends = np.sqrt(np.maximum(end**2 - np.einsum("ij,ij->i", xi, xi), 0))
+    size = 200 * len(xi)
+    while True:
+        rows = np.empty((size, 2))
+        counts = compiled(_extend)(centres, scales, smooth, ends, float(depth), rows)
+        if (size := int(counts.sum())) <= len(rows):
+            return counts, rows[:size]
 
 
 def gaussian_rule(
-    root: Array, normals: Array, offsets: Array, widths: Array, depth: float, beyond: float = 0.0
+    root: Array,
+    normals: Array,
+    offsets: Array,
+    widths: Array,
+    depth: float,
+    beyond: float = 0.0,
+    *,
+    even: bool = False,
 ) -> tuple[Array, Array]:
     """Nodes (rows) and weights for x = root xi, aiming at the relative error exp(-depth).
 
-    The integrand may change over `widths[i]` around the plane normals[i] . x = offsets[i]. The
-    rule reaches `beyond` standard deviations further than the Gaussian alone needs.
+    The integrand may change over `widths[i]` around the plane normals[i] . x = offsets[i]. If
+    the normals span the space, it must change no faster elsewhere. The rule reaches `beyond`
+    standard deviations further than the Gaussian alone needs. For an `even` integrand, whose
+    planes pass through 0, it covers half of the space.
     """
-    if root.shape[1]:
-        root = np.linalg.qr(root.T).R.T  # so that each axis adds one more coordinate
-    slopes, end = normals @ root, reach(depth) + beyond
+    root = root @ _frame(normals @ root / widths[:, None])
+    given = zip((normals @ root).tolist(), offsets.tolist(), widths.tolist(), strict=True)
+    levels = [list(itertools.starmap(_Plane, given))]
+    while len(levels) < root.shape[1]:
+        levels.append(_averaged(levels[-1]))
+    spanning = np.linalg.det(normals.T @ normals) > 1e-9
     xi, weights = np.zeros((1, 0)), np.ones(1)
     for level in range(root.shape[1]):
-        blurred = np.sqrt(widths**2 + (slopes[:, level + 1 :] ** 2).sum(axis=1))
-        seen = np.abs(slopes[:, level]) > 1e-3 * blurred
-        counts, rows = compiled(_extend)(
-            np.ascontiguousarray((offsets - xi @ slopes[:, :level].T)[:, seen]),
-            slopes[seen, level],
-            3 * blurred[seen] / np.abs(slopes[seen, level]),
-            np.sqrt(np.maximum(end**2 - (xi**2).sum(axis=1), 0)),
-            math.tau / reach(depth),
-            5.5 / depth,
-        )
+        planes = levels.pop()
+        flat = _flat_axis(min(p.scale for p in planes), depth + beyond**2) if spanning else None
+        if flat is None:
+            counts, rows = _graded_axis(planes, xi, reach(depth) + beyond, depth)
+        else:
+            counts, rows = np.full(len(xi), len(flat)), np.tile(flat, (len(xi), 1))
         xi = np.column_stack([np.repeat(xi, counts, axis=0), rows[:, 0]])
         weights = np.repeat(weights, counts) * rows[:, 1]
+        if even and level == 0:
+            xi, weights = xi[xi[:, 0] > 0], 2 * weights[xi[:, 0] > 0]
     return xi @ root.T, weights

@@ -1,0 +1,156 @@
+"""The chance that one, two or three threshold units are all on, with two derivatives."""
+
+import itertools
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.functions import Phi, Phi2, phi
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+from replicakit.symbolic.stabilize import item, orthants
+
+_H = sp.symbols("h_1:4")
+_PAIRS = tuple(itertools.combinations(range(3), 2))
+_C = {frozenset(pair): sp.Symbol(f"c_{pair[0] + 1}{pair[1] + 1}") for pair in _PAIRS}
+_P, _Z = sp.Function("P"), sp.Function("Z_out")
+
+
+def _c(i: int, j: int) -> sp.Symbol:
+    return _C[frozenset((i, j))]
+
+
+def _spread(c: sp.Expr) -> sp.Expr:
+    return sp.sqrt((1 - c) * (1 + c))
+
+
+class _Pair(sp.Function):
+    """Phi2, whose slopes are left unfactored: factoring nested roots takes seconds."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        h, k = self.args[:2] if argindex == 1 else self.args[1::-1]
+        return phi(h) * Phi((k - self.args[2] * h) / _spread(self.args[2]))
+
+
+def _slope(unit: int, size: int) -> sp.Expr:
+    """The density of one field at its threshold, times the orthant of the others given that."""
+    others = [j for j in range(size) if j != unit]
+    given = [(_H[j] - _c(unit, j) * _H[unit]) / _spread(_c(unit, j)) for j in others]
+    if size < 3:
+        return phi(_H[unit]) * sp.prod(map(Phi, given))
+    a, b = (_c(unit, j) for j in others)
+    return phi(_H[unit]) * _Pair(*given, (_c(*others) - a * b) / (_spread(a) * _spread(b)))
+
+
+def _jet(size: int) -> dict[str, sp.Expr]:
+    """The gradient and the upper triangle of the Hessian."""
+    slopes = [_slope(i, size) for i in range(size)]
+    upper = itertools.combinations_with_replacement(range(size), 2)
+    return {f"P_{i + 1}": slope for i, slope in enumerate(slopes)} | {
+        f"P_{i + 1}{j + 1}": slopes[i].diff(_H[j]) for i, j in upper
+    }
+
+
+def _printable(outputs: dict[str, sp.Expr]) -> Body:
+    def call(h: sp.Expr, k: sp.Expr, c: sp.Expr) -> sp.Expr:
+        return item(orthants(h, k, 1 + c, 1 - c), 0)
+
+    return Body({name: each.replace(_Pair, call) for name, each in outputs.items()})
+
+
+def _triple() -> dict[str, sp.Expr]:
+    """Pure second derivatives come from the mixed ones, which saves special functions."""
+    jet = _jet(3)
+    for i in range(3):
+        mixed = {j: sp.Symbol(f"P_{min(i, j) + 1}{max(i, j) + 1}") for j in range(3) if j != i}
+        pure = -_H[i] * sp.Symbol(f"P_{i + 1}") - sum(_c(i, j) * P for j, P in mixed.items())
+        jet[f"P_{i + 1}{i + 1}"] = pure
+    return jet
+
+
+def _pure_identity() -> Step:
+    slope = _slope(0, 3)
+    right = -_H[0] * slope - sum(_c(0, j) * slope.diff(_H[j]) for j in (1, 2))
+    difference = slope.diff(_H[0]) - right
+    opaque = {f: sp.Dummy() for f in difference.atoms(phi, Phi, _Pair)}
+    P = _P(*_H)
+    return identity(
+        "the pure second derivatives follow from the mixed ones",
+        P.diff(_H[0], 2),
+        -_H[0] * P.diff(_H[0]) - sum(_c(0, j) * P.diff(_H[0], _H[j]) for j in (1, 2)),
+        difference.xreplace(opaque),
+    )
+
+
+def _logarithm() -> Kernel:
+    """From the derivatives of Z to those of ln Z, along three axes."""
+    Z, name = _Z(*_H), sp.Symbol("Z")
+    orders = [(i,) for i in range(3)] + list(itertools.combinations_with_replacement(range(3), 2))
+    tags = {order: "".join(str(i + 1) for i in order) for order in orders}
+    plain = {Z.diff(*(_H[i] for i in o)): sp.Symbol(f"Z_{tag}") for o, tag in tags.items()}
+    inverse = sp.Symbol("inverse")
+    outputs = {"entropy": name * sp.log(name)}
+    for order, tag in tags.items():
+        derivative = sp.expand(sp.log(Z).diff(*(_H[i] for i in order))).xreplace(plain)
+        outputs[f"{'gH'[len(order) - 1]}_{tag}"] = derivative.xreplace({Z: 1 / inverse})
+    summary = "Z ln Z, then the gradient and the Hessian's upper triangle of ln Z."
+    return Kernel("logarithm", summary, (name, *plain.values()), Body(outputs, {inverse: 1 / name}))
+
+
+@cache
+def derive() -> Part:
+    omega, theta, V = sp.symbols("omega_l theta_l V_ll")
+    S, y = sp.symbols("S y")
+    P, c = _P(*_H), _c(0, 1)
+    steps = (
+        Step(
+            "definition",
+            "each field in units of its deviation; the correlations c are those of V",
+            sp.Symbol("h_l"),
+            (omega - theta) / sp.sqrt(V),
+        ),
+        Step(
+            "derived",
+            "by inclusion and exclusion, Z_out is a sum over the sets S of units, where P is the "
+            "chance that all of S are on their less likely sides and a is a whole number",
+            _Z(y),
+            sp.Sum(sp.Function("a")(y, S) * _P(S), (S, 1, 2 ** sp.Symbol("K"))),
+        ),
+        Step(
+            "derived",
+            "Plackett's identity, which gives three units by one integral over the correlations",
+            sp.Derivative(_P(*_H, c), c),
+            sp.Derivative(_P(*_H, c), _H[0], _H[1]),
+        ),
+        Step(
+            "derived",
+            "a slope is a density times an orthant of the other two units",
+            P.diff(_H[0]),
+            _slope(0, 3).replace(_Pair, Phi2),
+        ),
+        Step(
+            "derived",
+            "a mixed second derivative needs only the normal distribution function",
+            P.diff(_H[0], _H[1]),
+            _slope(0, 3).diff(_H[1]),
+        ),
+        _pure_identity(),
+    )
+    jet = "then its gradient and its Hessian's upper triangle"
+    kernels = (
+        Kernel("single", f"P(X < h), {jet}.", _H[:1], Body({"P": Phi(_H[0])} | _jet(1))),
+        Kernel(
+            "pair",
+            f"P(X_1 < h_1, X_2 < h_2), {jet}.",
+            (*_H[:2], c),
+            _printable({"P": _Pair(*_H[:2], c)} | _jet(2)),
+        ),
+        Kernel(
+            "triple",
+            "The gradient and the Hessian's upper triangle of P(X < h) in three dimensions.",
+            (*_H, *_C.values()),
+            _printable(_triple()),
+        ),
+        _logarithm(),
+    )
+    section = Section("The channel", steps)
+    return Part("family_orthants", "the orthants of threshold units", section, kernels)
