@@ -1,0 +1,95 @@
+"""Z_out and its derivatives for y = f(z1, z2) + noise, as averages over a standard normal pair."""
+
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.functions import E, phi
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+
+_u, _d, _h, _j = sp.symbols("u d h j")
+
+
+def _hermite(order: int) -> sp.Expr:
+    """The factor that this derivative in the mean brings down from a standard normal density."""
+    mean = sp.Dummy("mean")
+    density = phi(_u - mean)
+    return sp.expand((density.diff(mean, order) / density).subs(mean, 0))
+
+
+def _bell(x: sp.Expr) -> sp.Expr:
+    return phi(x).rewrite(sp.exp)
+
+
+def _posterior() -> tuple[tuple[sp.Symbol, ...], Body]:
+    """The derivatives of ln Z in s, where the standardized mean moves by T s."""
+    x, T = sp.symbols("x1 x2"), sp.Matrix(2, 2, sp.symbols("T11 T12 T21 T22"))
+    Z, names = sp.Function("Z")(*x), sp.symbols("Z Z1 Z2 Z11 Z12 Z22")
+    jet = [Z, Z.diff(x[0]), Z.diff(x[1]), Z.diff(x[0], 2), Z.diff(*x), Z.diff(x[1], 2)]
+    values = dict(zip(jet, names, strict=True))
+    gradient = sp.Matrix([sp.log(Z).diff(each) for each in x])
+    slope, bend = sp.Matrix(sp.symbols("L1 L2")), sp.Matrix(2, 2, sp.symbols("L11 L12 L12 L22"))
+    where = dict(zip(slope, gradient.xreplace(values), strict=True))
+    where |= dict(zip(bend, gradient.jacobian(x).xreplace(values), strict=True))
+    g, H = T.T * slope, T.T * bend * T
+    outputs = {"g1": g[0], "g2": g[1], "H11": H[0, 0], "H12": H[0, 1], "H22": H[1, 1]}
+    return (*names, *T), Body(outputs, where)
+
+
+@cache
+def derive() -> Part:
+    y, omega, noise, Z = sp.symbols("y omega Delta Z")
+    Z_out, f = sp.Function("Z_out")(y, omega), sp.Function("f")
+    residual = (y - f(omega + sp.sqrt(sp.Symbol("V")) * _u)) / sp.sqrt(noise)
+    likelihood = phi(residual) / sp.sqrt(noise)
+    height = sp.simplify(_bell(_d) / _bell(0))
+    ratio = sp.simplify(_bell(_h - _d) / (height * _bell(_h)))
+    steps = (
+        Step(
+            "definition",
+            "the density of the label, for noise of variance Delta and a standard normal pair u",
+            Z_out,
+            E(likelihood),
+        ),
+        *(
+            Step(
+                "derived",
+                f"its {name} derivative along an eigenvector of V falls on the Gaussian weight, "
+                "so f may have kinks and jumps",
+                sp.Derivative(Z_out, (omega, order)),
+                E(_hermite(order) * likelihood) / sp.sqrt(sp.Symbol("V")) ** order,
+            )
+            for order, name in ((1, "first"), (2, "second"))
+        ),
+        identity(
+            "on labels j h, in units of the noise, a node at d adds a geometric sequence times a "
+            "fixed bell",
+            phi(_j * _h - _d),
+            height * ratio**_j * phi(_j * _h),
+            sp.expand_log(
+                sp.log(_bell(_j * _h - _d) / (height * ratio**_j * _bell(_j * _h))), force=True
+            ),
+        ),
+    )
+    kernels = (
+        Kernel(
+            "hermite",
+            "The weights of the first and second derivative in a standardized mean.",
+            (_u,),
+            Body({"first": _hermite(1), "second": _hermite(2)}),
+        ),
+        Kernel(
+            "window",
+            "phi(j h - d) is height ratio^j phi(j h).",
+            (_d, _h),
+            Body({"height": height, "ratio": ratio}),
+        ),
+        Kernel("entropy", "The integrand of Psi.", (Z,), Body({"value": Z * sp.log(Z)})),
+        Kernel(
+            "posterior",
+            "The gradient and Hessian of ln Z along the columns of T, from the derivatives of Z.",
+            *_posterior(),
+        ),
+    )
+    origin = "y = f(z1, z2) + Gaussian noise"
+    return Part("family_noisy_pair", origin, Section("The channel", steps), kernels)
