@@ -111,7 +111,7 @@ def _extend(
     return counts
 
 
-def _frame(slopes: Array) -> Array:
+def pivoted_frame(slopes: Array) -> Array:
     """A rotation after which the sharpest plane sees one axis only, and the next two."""
     frame = np.eye(slopes.shape[1])
     for level in range(len(frame) - 1 if len(slopes) else 0):
@@ -181,7 +181,7 @@ def gaussian_rule(
     standard deviations further than the Gaussian alone needs. For an `even` integrand, whose
     planes pass through 0, it covers half of the space.
     """
-    root = root @ _frame(normals @ root / widths[:, None])
+    root = root @ pivoted_frame(normals @ root / widths[:, None])
     given = zip((normals @ root).tolist(), offsets.tolist(), widths.tolist(), strict=True)
     levels = [list(itertools.starmap(_Plane, given))]
     while len(levels) < root.shape[1]:

@@ -1,0 +1,122 @@
+"""The posterior of a row of weights whose prior is a mixture of Gaussians and atoms."""
+
+import itertools
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.functions import E, gaussian_integral
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+
+_UPPER = tuple(itertools.combinations_with_replacement(range(3), 2))
+
+
+def _component_steps() -> list[Step]:
+    """Along a common eigenvector of r and the component's covariance."""
+    w, B, m, y = sp.symbols("w B m_k y", real=True)
+    r, S = sp.symbols("r S_k", positive=True)
+    prior = -((w - m) ** 2) / (2 * S) - sp.log(2 * sp.pi * S) / 2
+    log_Z = gaussian_integral(prior + B * w - r * w**2 / 2, w)
+    tidy = (S * B**2 + 2 * m * B - r * m**2) / (2 * (1 + r * S)) - sp.log(1 + r * S) / 2
+    density = -((y - sp.sqrt(r) * m) ** 2) / (2 * (1 + r * S)) - sp.log(1 + r * S) / 2
+    name = sp.log(sp.Symbol("Z_k"))
+    return [
+        identity(
+            "a component of mean m and variance S, by completing the square; an atom has S = 0",
+            name,
+            tidy,
+            sp.expand_log(sp.factor(log_Z - tidy, deep=True)),
+        ),
+        identity(
+            "with B = sqrt(r) y this is a normal density of y, in which no large terms cancel",
+            name - y**2 / 2,
+            density,
+            sp.cancel(tidy.subs(B, sp.sqrt(r) * y) - y**2 / 2 - density),
+        ),
+        Step(
+            "derived",
+            "its posterior mean and variance; for several weights, read these as matrices",
+            sp.Matrix(sp.symbols("f_k C_k")),
+            sp.Matrix([tidy.diff(B), tidy.diff(B, 2)]).applyfunc(sp.factor),
+        ),
+    ]
+
+
+def _density() -> Kernel:
+    x, u, height = sp.symbols("x_1:4"), sp.symbols("u_1:4"), sp.Symbol("height")
+    W = sp.Matrix(3, 3, lambda i, j: sp.Symbol(f"W_{i + 1}{j + 1}") if j <= i else 0)
+    outputs = {"log_density": height - sum(each**2 for each in u) / 2}
+    return Kernel(
+        "density",
+        "A component's log density at x from its centre, and x whitened by the triangle W.",
+        (height, *x, *(W[i, j] for i in range(3) for j in range(i + 1))),
+        Body(outputs | {e.name: e for e in u}, dict(zip(u, W * sp.Matrix(x), strict=True))),
+    )
+
+
+def _covariance() -> tuple[Step, Kernel]:
+    """The Hessian of ln(Z_k + the rest), as a sum of terms that are never negative."""
+    B, d, p = sp.symbols("B_1:4"), sp.symbols("d_1:4"), sp.Symbol("p")
+    C = {(i, j): sp.Symbol(f"C_{i + 1}{j + 1}") for i, j in _UPPER}
+    logs = [sp.Function(name)(*B) for name in "ab"]
+    Z = sum(map(sp.exp, logs))
+    f = [sp.log(Z).diff(each) for each in B]
+    # Z_k/Z, with its slopes taken about the mixture's own: those of ln Z_k - ln Z are d.
+    local = p * sp.exp(sp.Matrix(d).dot(B) + sp.Matrix(B).dot(_symmetric(C) * sp.Matrix(B)) / 2)
+    shares = {(i, j): local.diff(B[i], B[j]).subs(dict.fromkeys(B, 0)) for i, j in _UPPER}
+
+    def filled(log: sp.Expr, i: int, j: int) -> sp.Expr:
+        values = {d[n]: log.diff(B[n]) - f[n] for n in range(3)}
+        return shares[i, j].xreplace(values | {p: sp.exp(log) / Z, C[i, j]: log.diff(B[i], B[j])})
+
+    left_over = sum(filled(log, 0, 1) for log in logs) - f[0].diff(B[1])
+    opaque = {each: sp.Dummy() for each in left_over.atoms(sp.Derivative, sp.exp)}
+    k, n, f_W = sp.symbols("k n f_W")
+    p_k, f_k, C_k = sp.symbols("p_k f_k C_k")
+    step = identity(
+        "the posterior variance adds the components' own to the spread of their means",
+        sp.Symbol("f_C"),
+        sp.Sum(shares[0, 0].xreplace({p: p_k, d[0]: f_k - f_W, C[0, 0]: C_k}), (k, 1, n)),
+        sp.cancel(left_over.xreplace(opaque)),
+    )
+    summary = "A component's part of f_C, from its chance p, its mean minus f_W and its covariance."
+    body = Body({f"H_{i + 1}{j + 1}": share for (i, j), share in shares.items()})
+    return step, Kernel("covariance", summary, (p, *d, *C.values()), body)
+
+
+def _divergence() -> Kernel:
+    """The terms p - pi sum to zero, and with them nothing of first order is left to cancel."""
+    L = sp.Symbol("L")
+    series = (sp.exp(L) * (L - 1) + 1).series(L, 0, 8).removeO()
+    summary = "(p L - p + pi)/pi for a small L = ln(p/pi)."
+    return Kernel("divergence", summary, (L,), Body({"D": sp.horner(series)}))
+
+
+def _symmetric(upper: dict[tuple[int, int], sp.Symbol]) -> sp.Matrix:
+    return sp.Matrix(3, 3, lambda i, j: upper[min(i, j), max(i, j)])
+
+
+@cache
+def derive() -> Part:
+    k, n, r, pi_k, p_k, Z_k, S_k = sp.symbols("k n r pi_k p_k Z_k S_k")
+    step, covariance = _covariance()
+    information = E(p_k * sp.log(p_k / pi_k)) + pi_k * sp.log(1 + r * S_k) / 2
+    steps = (
+        Step(
+            "definition",
+            "the prior is a mixture, and p_k is the share of a component in this sum",
+            sp.Symbol("Z_w"),
+            sp.Sum(pi_k * Z_k, (k, 1, n)),
+        ),
+        *_component_steps(),
+        step,
+        Step(
+            "derived",
+            "what y tells of the component, and then of the weights within it",
+            sp.Symbol("psi") - r / 2,
+            -sp.Sum(information, (k, 1, n)),
+        ),
+    )
+    section = Section("The prior", steps)
+    kernels = (_density(), covariance, _divergence())
+    return Part("family_mixture_row", "a mixture for a row", section, kernels)
