@@ -29,13 +29,13 @@ DEFINITIONS: Mapping[str, Settings] = {
     "parity": {"K": 2, "channel.output": "prod(sign(z))"},
     "soft-committee": {"K": 2, "channel.output": "sum(erf(z/sqrt(2)))/sqrt(K)"},
     "linear": {"K": 1, "channel.output": "sum(z)/sqrt(K)"},
-    "perceptron": {"channel.output": "sign(z)"},
-    "door": {"channel.output": "sign(|z| - width)", "parameters.width": 0.67449},
-    "abs": {"channel.output": "|z|"},
-    "square": {"channel.output": "z^2"},
-    "relu": {"channel.output": "relu(z)"},
-    "probit": {"channel.probability": "Phi(z/scale)", "parameters.scale": 1},
-    "logistic": {"channel.probability": "sigmoid(z/scale)", "parameters.scale": 1},
+    "perceptron": {"K": 1, "channel.output": "sign(z)"},
+    "door": {"K": 1, "channel.output": "sign(|z| - width)", "parameters.width": 0.67449},
+    "abs": {"K": 1, "channel.output": "|z|"},
+    "square": {"K": 1, "channel.output": "z^2"},
+    "relu": {"K": 1, "channel.output": "relu(z)"},
+    "probit": {"K": 1, "channel.probability": "Phi(z/scale)", "parameters.scale": 1},
+    "logistic": {"K": 1, "channel.probability": "sigmoid(z/scale)", "parameters.scale": 1},
 }
 
 
@@ -132,7 +132,11 @@ def _key(settings: Settings, name: object) -> str:
 def _changed(settings: Settings, changes: Settings) -> Model:
     if "K" in changes and math.inf != units(changes["K"]):
         settings = settings | {"regime": None}
-    return build_model(settings | changes)
+    built = build_model(settings | changes)
+    # Its bare z would quietly become K separate outputs.
+    if settings.get("K") == 1 != built.K and built.output.operation == "vector":
+        raise InputError(f"{built.name} is a model of one unit: for K = {built.K}, write a formula")
+    return built
 
 
 BUILT_IN = (

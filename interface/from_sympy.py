@@ -37,6 +37,8 @@ class _Printer(sp.printing.StrPrinter):
     def _print_ITE(self, choice: Any) -> str:
         return f"({self._print(choice.to_nnf())})"
 
+    _print_Xor = _print_Implies = _print_Equivalent = _print_ITE
+
     def _print_Sum(self, loop: Any) -> str:
         text, name = self._print(loop.function), "sum" if isinstance(loop, sp.Sum) else "prod"
         for index, low, high in loop.limits:

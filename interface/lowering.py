@@ -10,9 +10,10 @@ from replicakit.formula import REDUCTIONS
 from replicakit.names import CURRENT, Scope, Unbound, Unit, whole
 from replicakit.syntax import COMPARISONS, Syntax, call, word
 from replicakit.terms import Term, TermError, apply, complement, constant
-from replicakit.tokens import FormulaError, refusal
+from replicakit.tokens import FormulaError, Token, refusal
 from replicakit.wording import shown, suggestion
 
+MAX_STEPS = 6000
 _MANY = 10**9  # stands for an infinite K in the bounds of a sum
 
 
@@ -20,6 +21,7 @@ _MANY = 10**9  # stands for an infinite K in the bounds of a sum
 class Lowering:
     first_item: int = 1  # the i for which z[i] is the first field
     steps: int = 0
+    item: Token | None = None  # the last z[i] met
 
     def outputs(self, tree: Syntax, scope: Scope) -> list[Term]:
         """A term for each output. A z outside of any sum gives one for each unit."""
@@ -40,8 +42,8 @@ class Lowering:
     def lower(self, tree: Syntax, scope: Scope) -> Term:
         self.steps += 1
         try:
-            if self.steps > terms.MAX_SIZE:
-                raise TermError(terms.TOO_LARGE)
+            if self.steps > MAX_STEPS:
+                raise TermError(f"the formula has more than {MAX_STEPS} terms once written out")
             if tree.kind == "number":
                 return terms.literal(tree.token.text)
             if tree.kind == "name":
@@ -50,7 +52,9 @@ class Lowering:
                 return self.call(tree, scope)
             if tree.kind in ("list", "loop") or len(tree.parts) > 1:
                 raise TermError("a list must be the whole output, or all that a sum runs over")
-            (at,), first = tree.parts, self.first_item if tree.kind == "item" else 1
+            (at,), first = tree.parts, 1
+            if tree.kind == "item":
+                self.item, first = tree.token, self.first_item
             index = scope.index(at.token) if at.kind == "name" else self.lower(at, scope)
             return scope.entry(tree.token.text, index, first)
         except TermError as error:
@@ -76,6 +80,8 @@ class Lowering:
         if name not in ("add", "mul") and len(parts) not in vocabulary.arities(name):
             raise TermError(_miscalled(typed, len(parts), scope))
         arguments = [self.lower(part, scope) for part in parts]
+        if typed in ("|", "^") and all(each.condition for each in arguments):
+            raise TermError("join conditions with 'or', or with != for exactly one of two")
         if name == "-":
             return apply("mul", terms.MINUS_ONE, *arguments)
         meaning = vocabulary.definition(name, len(parts))

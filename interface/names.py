@@ -18,7 +18,7 @@ CONSTANTS = {
     "pi": Term(Node("pi"), math.pi),
     **dict.fromkeys(("e", "E"), terms.E),
     "True": replace(terms.ONE, condition=True),
-    "False": replace(constant(0), condition=True),
+    "False": replace(terms.ZERO, condition=True),
 }
 SUBSCRIPTED = re.compile(r"(.+?)(?:_?([0-9]{1,9})|_([^\W\d_]))")
 
@@ -97,7 +97,9 @@ class Scope:
         if math.inf == self.K:
             raise TermError("at K = inf there are no single fields: sum over the units")
         number = whole(index, "an index")
-        if not 0 <= number - first < self.K:
+        if not first and not 0 <= number < self.K:
+            raise TermError(f"there is no {name}[{number}] with K = {self.K}, counting from 0")
+        if first and not 1 <= number <= self.K:
             known = "the only field is z1" if self.K == 1 else f"the fields are z1 to z{self.K}"
             raise TermError(f"there is no {name}{number} with K = {self.K}: {known}")
         if isinstance(values := self.parameters.get(name), tuple):

@@ -17,7 +17,7 @@ from replicakit.terms import Term, TermError
 from replicakit.tokens import FormulaError, refusal
 
 MAX_LENGTH = 10_000
-_FLOATS: dict[str, Callable[..., Any]] = {**FUNCTIONS, "number": float, "pow": math.pow}
+_FLOATS: dict[str, Callable[..., Any]] = dict(FUNCTIONS, number=float, pow=math.pow)
 
 
 def parse(
@@ -60,24 +60,24 @@ def _trees(formula: str | Sequence[str]) -> list[Syntax]:
     return [read(text, f"entry {i + 1}, " * (len(texts) > 1)) for i, text in enumerate(texts)]
 
 
-def _items(trees: Sequence[Syntax]) -> list[Syntax]:
-    return [x for tree in trees for x in ([tree] if tree.kind == "item" else _items(tree.parts))]
-
-
 def _lowered(trees: list[Syntax], scope: Scope) -> Term:
     """z[i] may count from 0 or from 1, so long as only one reading makes sense."""
-    readings, failures, items = [], [], _items(trees)
-    for lowering in [Lowering(1), Lowering(0)] if items else [Lowering()]:
+    readings, failures = [], []
+    for lowering in (Lowering(first_item=1), Lowering(first_item=0)):
         try:
             readings.append(terms.vector([x for t in trees for x in lowering.outputs(t, scope)]))
         except FormulaError as error:
             failures.append((lowering.steps, error))
         except TermError as error:
             raise InputError(str(error)) from None
+        except RecursionError:
+            raise InputError("the formula is nested too deep") from None
+        if lowering.item is None:
+            break
     if not readings:
         raise max(failures, key=lambda failure: failure[0])[1]
-    if readings[0].node != readings[-1].node:
-        raise refusal(items[0].token, "z[i] could count from 0 or from 1: write z1 for the first")
+    if lowering.item and readings[0].node != readings[-1].node:
+        raise refusal(lowering.item, "z[i] could count from 0 or from 1: write z1 for the first")
     return readings[0]
 
 

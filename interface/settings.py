@@ -13,7 +13,7 @@ from replicakit.parser import parse
 from replicakit.prior_table import build_prior, read_table
 from replicakit.spec import Definition, Model, Parameters, Regime
 from replicakit.tokens import KEYWORDS, FormulaError
-from replicakit.values import entries, exact, is_list, number_or_list, refused
+from replicakit.values import entries, exact, is_list, number_or_list, refused, spelt
 from replicakit.wording import SettingError, shown
 
 MAX_K, MAX_NAME = 101, 60
@@ -63,7 +63,9 @@ def settings_of(model: Model) -> Settings:
     formula, prior, parameters = model.definition
     channel = {"probability" if model.probabilistic else "output": formula}
     return {
-        "name": model.name, "K": model.K, "regime": model.regime,
+        "name": model.name,
+        "K": model.K,
+        "regime": model.regime,
         **under("channel", channel | {"noise": model.noise, "flip": model.flip}),
         **under("prior", prior),
         **under("parameters", parameters),
@@ -105,13 +107,9 @@ def _parameter(name: str) -> str:
 
 
 def formula_text(key: str, formula: Any) -> str | tuple[str, ...]:
-    listed = is_list(formula) or getattr(formula, "is_Matrix", False)
+    listed = is_list(formula)
     texts = []
-    for each in entries(key, formula, MAX_K) if listed else [formula]:
-        if hasattr(each, "free_symbols"):
-            from replicakit.from_sympy import to_text
-
-            each = to_text(each)
+    for each in map(spelt, entries(key, formula, MAX_K) if listed else [formula]):
         if not isinstance(each, str):
             raise refused(key, 'a formula, such as "sign(z)"', each)
         texts.append(each)

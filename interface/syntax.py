@@ -6,7 +6,7 @@ from typing import NamedTuple
 from replicakit.tokens import Token, refusal, tokenize
 from replicakit.wording import shown
 
-MAX_NESTING = 40
+MAX_NESTING = 32
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _BIG = {"Σ": "sum", "Π": "prod"} | {name: name for name in ("sum", "prod", "mean", "max", "min")}
@@ -104,17 +104,14 @@ class _Reader:
         return call("+", token, *parts) if parts[1:] else parts[0]
 
     def factors(self) -> Syntax:
-        parts, token, divided = [self.signed()], self.next, False
-        while True:
-            if self.take("/"):
-                parts, divided = (
-                    [call("/", self.last, call("*", token, *parts), self.signed())],
-                    True,
-                )
-            elif self.take("*") or self.juxtaposed(divided):
-                parts, divided = [*parts, self.signed()], False
-            else:
-                return call("*", token, *parts) if parts[1:] else parts[0]
+        below: list[Syntax] = []
+        above, token, divided = [self.signed()], self.next, False
+        while self.take("*", "/") or self.juxtaposed(divided):
+            divided = self.last.text == "/"
+            token = self.last if divided else token
+            (below if divided else above).append(self.signed())
+        top = call("*", token, *above) if above[1:] else above[0]
+        return call("/", token, top, call("*", token, *below)) if below else top
 
     def juxtaposed(self, divided: bool) -> bool:
         """Whether a factor follows with no sign before it, as in 2z."""
@@ -146,7 +143,7 @@ class _Reader:
             doubled = inner.token.text == "|"
             return call("norm", token, *inner.parts) if doubled else call("|", token, inner)
         if self.take("√"):
-            return call("sqrt", token, self.nested(self.atom))
+            return call("sqrt", token, self.nested(self.signed))
         if token.kind not in ("number", "name"):
             raise self.unexpected("a number, a name or '('")
         self.take(token.text)

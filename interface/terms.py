@@ -12,7 +12,6 @@ MAX_SIZE, MAX_DEPTH, MAX_POWER, MAX_DECADES = 20_000, 100, 101, 100
 _SMALLEST, _LARGEST = Fraction(1, 10**MAX_DECADES), 10**MAX_DECADES
 _MAX_BITS = 2000  # of a denominator
 _RANGE = f"a number must be 0, or from 1e-{MAX_DECADES} to 1e{MAX_DECADES} in size"
-TOO_LARGE = f"the formula has more than {MAX_SIZE} operations once it is written out"
 
 
 class TermError(Exception):
@@ -33,19 +32,19 @@ class Term:
 
     def __post_init__(self) -> None:
         if self.size > MAX_SIZE:
-            raise TermError(TOO_LARGE)
+            raise TermError(f"the formula has more than {MAX_SIZE} operations once written out")
         if self.depth > MAX_DEPTH:
             raise TermError(f"the formula is nested more than {MAX_DEPTH} deep once written out")
         if self.value and not _SMALLEST <= max(self.value, -self.value) <= _LARGEST:
             raise TermError(_RANGE)
+        if getattr(self.value, "denominator", 1).bit_length() > _MAX_BITS:
+            raise TermError("a number has too many digits")
 
 
 EACH_FIELD = Term(FIELD, per_unit=True)
 
 
 def constant(value: Fraction | int) -> Term:
-    if value.denominator.bit_length() > _MAX_BITS:
-        raise TermError("a number has too many digits")
     node = number(value)
     return Term(node, node.value)
 
@@ -57,7 +56,7 @@ def literal(text: str) -> Term:
     return constant(Fraction(Decimal(text)))
 
 
-ONE, MINUS_ONE = constant(1), constant(-1)
+ZERO, ONE, MINUS_ONE = constant(0), constant(1), constant(-1)
 E = Term(Node("exp", (ONE.node,)), math.e)
 
 
@@ -77,7 +76,9 @@ def _value(operation: str, terms: Sequence[Term]) -> Fraction | float | None:
     if len(values) < len(terms):
         return None
     try:
-        value = {**FUNCTIONS, "add": _total, "mul": _product}[operation](*values)
+        value = FUNCTIONS[operation](*values[:2])
+        for further in values[2:]:  # checked at each step, before the digits pile up
+            value = FUNCTIONS[operation](Term(FIELD, value).value, further)
     except OverflowError:
         raise TermError(_RANGE) from None
     except (ValueError, ZeroDivisionError):
@@ -88,32 +89,24 @@ def _value(operation: str, terms: Sequence[Term]) -> Fraction | float | None:
     return value
 
 
-def _total(*values: Fraction) -> Fraction:
-    return sum(values, Fraction(0))
-
-
-def _product(*values: Fraction) -> Fraction:
-    return math.prod(values, start=Fraction(1))
-
-
 def _gathered(operation: str, terms: Sequence[Term]) -> Term:
     """A sum or a product, flat, with its rational numbers made one."""
-    neutral = int(operation == "mul")
-    folded, others = constant(neutral), []
+    if len(terms) == 1:
+        return terms[0]
+    folded = neutral = ONE if operation == "mul" else ZERO
+    others = []
     for term in terms:
-        if term.node.operation == "number":
-            folded = constant(FUNCTIONS[operation](folded.value, term.value))
-        else:
-            others.append(term)
+        for node in term.node.arguments if term.node.operation == operation else [term.node]:
+            if node.operation == "number":
+                folded = constant(FUNCTIONS[operation](folded.value, node.value))
+            else:
+                others.append(node)
     if not others or (operation == "mul" and folded.value == 0):
         return folded
-    if folded.value != neutral:
-        others.insert(0 if operation == "mul" else len(others), folded)
-    if len(others) == 1:
-        return others[0]
-    nodes = [each.node for each in others]
-    flat = (x for n in nodes for x in (n.arguments if n.operation == operation else (n,)))
-    return _over(Node(operation, tuple(flat)), others, _value(operation, others))
+    if folded.value != neutral.value:
+        others.insert(0 if operation == "mul" else len(others), folded.node)
+    node = Node(operation, tuple(others)) if others[1:] else others[0]
+    return _over(node, terms, _value(operation, terms))
 
 
 def apply(operation: str, *terms: Term) -> Term:

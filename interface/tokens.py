@@ -5,12 +5,19 @@ import unicodedata
 from typing import NamedTuple
 
 from replicakit.errors import InputError
+from replicakit.wording import shown
 
 _SPELLINGS = {
     **dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}", "-"),
     **dict.fromkeys("\N{MULTIPLICATION SIGN}·\N{DOT OPERATOR}\N{ASTERISK OPERATOR}", "*"),
     **dict.fromkeys("÷\N{FRACTION SLASH}\N{DIVISION SLASH}", "/"),
-    "≤": "<=", "≥": ">=", "≠": "!=", "‖": "||", "π": " pi ", "∑": "Σ", "∏": "Π",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "‖": "||",
+    "π": " pi ",
+    "∑": "Σ",
+    "∏": "Π",
 }
 _SYNONYMS = {"**": "^", "&": "and", "&&": "and", "~": "not", "cdot": "*", "times": "*"}
 KEYWORDS = ("if", "else", "for", "in", "and", "or", "not")
@@ -75,6 +82,8 @@ def tokenize(text: str, prefix: str = "") -> list[Token]:
         found = _TOKEN.match(plain, position)
         if not found:
             raise refusal(token("", "", position), f"unexpected {text[origins[position]]!r}")
+        if found[0].startswith("_"):
+            raise refusal(token("", "", position), f"unknown name {shown(found[0])}")
         word = _SYNONYMS.get(found[0], found[0])
         if found.lastgroup != "skipped":
             kind = "symbol" if word in KEYWORDS or word != found[0] else str(found.lastgroup)

@@ -18,8 +18,18 @@ def refused(key: str, wanted: str, value: object) -> SettingError:
     return SettingError(f"{key.rpartition('.')[2]} must be {wanted}, not {found}", key)
 
 
+def spelt(value: object) -> object:
+    """A sympy expression becomes text. Only then is sympy imported."""
+    if not hasattr(type(value), "free_symbols"):  # on the value, this would walk the tree
+        return value
+    from replicakit.from_sympy import to_text
+
+    return to_text(value)
+
+
 def exact(key: str, value: object) -> Fraction:
     """A float is the decimal that it prints as. Text may be any constant, such as "1/3"."""
+    value = spelt(value)
     if isinstance(value, bool) or not isinstance(value, str | Real | Decimal):
         raise refused(key, "a number", value)
     try:

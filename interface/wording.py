@@ -25,6 +25,8 @@ def shown(value: object) -> str:
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
     """A question that offers the nearest choice, or nothing if none is near."""
+    typed = word[:80].lower() if isinstance(word, str) else ""
     folded = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(word[:80].lower(), folded, 1) if isinstance(word, str) else []
+    swapped = [choice for choice in folded if sorted(choice) == sorted(typed)]
+    near = difflib.get_close_matches(typed, swapped or folded, 1)
     return f" (did you mean {folded[near[0]]!r}?)" if near else ""
