@@ -127,7 +127,7 @@ class Lowering:
         if isinstance(found, list):
             total, count = apply(REDUCTIONS[kind], *found), constant(len(found))
         elif found.per_unit or header:
-            total = terms.reduced(kind, found, 1 if math.inf == scope.K else int(scope.K))
+            total = terms.reduced(kind, found, scope.K)
             count = scope.value(token._replace(text="K"))
         else:
             raise TermError(

@@ -36,7 +36,7 @@ class Source(NamedTuple):
 
 def read_file(path: Path) -> tuple[Settings, Source]:
     label = str(path) if str(path).isprintable() else repr(str(path))
-    text = _text(path, label)
+    text = _text(path, label).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -96,6 +96,8 @@ def _settings(document: dict[str, Any]) -> Settings:
         raise SettingError(cause, "format_version")
     if isinstance(document.get("prior"), str):
         document["prior"] = {"kind": document["prior"]}
+    if isinstance(K := document.get("K"), str) and re.fullmatch("[0-9]{1,9}", K):
+        document["K"] = int(K)
     settings: Settings = {}
     for name, value in document.items():
         _require_key("", name)

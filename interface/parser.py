@@ -83,7 +83,7 @@ def _lowered(trees: list[Syntax], scope: Scope) -> Term:
 
 def _probe(term: Term, K: int | float, probability: bool) -> None:
     """Refuse a formula that a few typical fields show to be ill-defined, as log(z) is."""
-    draw, units = random.Random(0), 3 if math.inf == K else int(K)
+    draw, units = random.Random(0), terms.sample_size(K)
     for i in range(min(64, 3 * terms.MAX_SIZE // term.size)):
         fields = [draw.gauss(0, 1 + i % 3) for _ in range(units)]
         try:

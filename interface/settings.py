@@ -79,8 +79,7 @@ def units(K: Any) -> int | float:
     if number and math.inf == K:
         return math.inf
     if not number or not (K >= 1 and K % 1 == 0):
-        quotes = ", without quotes" * (isinstance(K, str) and K.strip().isdecimal())
-        raise SettingError(f"K must be a positive whole number or inf{quotes}, not {shown(K)}", "K")
+        raise SettingError(f"K must be a positive whole number or inf, not {shown(K)}", "K")
     if K > MAX_K:
         raise SettingError(f"K must be at most {MAX_K}, or inf, not {shown(K)}", "K")
     return int(K)

@@ -139,9 +139,14 @@ def complement(condition: Term) -> Term:
     return apply("add", ONE, apply("mul", MINUS_ONE, condition))
 
 
-def reduced(reduction: str, body: Term, units: int) -> Term:
+def sample_size(K: int | float) -> int:
+    """The number of units on which a formula is sized and tried."""
+    return 5 if math.inf == K else int(K)
+
+
+def reduced(reduction: str, body: Term, K: int | float) -> Term:
     """One of the `REDUCTIONS`, left unexpanded."""
-    node = Node(reduction, (body.node,))
+    node, units = Node(reduction, (body.node,)), sample_size(K)
     return Term(node, size=1 + units * body.size, depth=1 + body.depth, power=body.power)
 
 

@@ -191,6 +191,11 @@ def test_infinitely_many_units_cannot_be_told_apart(text):
         parse(text, math.inf)
 
 
+def test_nested_sums_are_limited_at_infinite_k_too():
+    with pytest.raises(rk.InputError, match="once written out"):
+        parse("sum(z*" * 8 + "z" + ")" * 8, math.inf)
+
+
 PIECES = "z z1 z_l z[ l K 0 2 .5 1e99 + - * / ^ ( ( ) ) [ ] { } | , < == if else for in .. not"
 WORDS = [*PIECES.split(), "sum(", "max(", "log(", "floor(", "range(", "sum_l", "Σ", "√", "²", "₁"]
 

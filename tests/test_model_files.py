@@ -74,6 +74,11 @@ def test_files_as_editors_save_them(saved, encoding, newline):
     assert rk.model(saved(DOOR)) == rk.model(saved(DOOR.replace("\n", newline), encoding))
 
 
+def test_quoted_numbers_and_pasted_spaces(saved):
+    pasted = DOOR.replace("= 1", '= "1"').replace("0.25", '"1/4"').replace("= ", "=\xa0")
+    assert rk.model(saved(DOOR)) == rk.model(saved(pasted))
+
+
 @pytest.mark.parametrize("K", ["inf", '"inf"'])
 def test_infinite_k_in_a_file(saved, K):
     path = saved(f'K = {K}\nregime = "small"\nchannel.output = "sign(sum(sign(z)))"')
