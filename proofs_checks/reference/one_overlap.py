@@ -1,0 +1,96 @@
+"""Models with a single free overlap: K = 1, and K = inf with any activation."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from replicakit.errors import InputError
+from replicakit.formula import FIELD, Node, number
+from replicakit.proofs_checks.reference import linear, one_field, rows
+from replicakit.proofs_checks.reference.graph import graph_of
+from replicakit.proofs_checks.reference.labels import observed
+from replicakit.proofs_checks.reference.plain import Array
+from replicakit.proofs_checks.reference.protocol import Step
+from replicakit.spec import Model
+
+
+def _substitute(node: Node, total: Node | None) -> Node:
+    """With K = 1, and the field for the sum over the units."""
+    if node == total or node.operation == "K":
+        return FIELD if node == total else number(1)
+    return replace(node, arguments=tuple(_substitute(each, total) for each in node.arguments))
+
+
+def _many_units(model: Model, q: float, V: float, order: int) -> list[Array]:
+    """By the central limit theorem the centred sum over sqrt(K) is a single Gaussian field."""
+    total = next(node for node in model.output.walk() if node.operation == "sum")
+    graph = graph_of(_substitute(total.arguments[0], None), 1.0)
+    ((_, z, _, derivative),) = one_field.windows(graph, graph.cuts, 0.0, 1.0, order)
+    share = (derivative @ graph(z))[0]  # of the activation that is linear
+    rest = one_field.spread(graph, 0.0, 1.0, order, share)[0]
+    if model.regime == "large":  # q_a = 1 - q_d reveals all of the linear part
+        unknown, growth = one_field.spread(graph, q, V, order, share)
+        known = share**2 + max(rest - unknown, 0.0)
+    else:
+        known, unknown, growth = share**2 * q, rest + share**2 * V, share**2
+    outer = replace(model, K=1, regime=None, output=_substitute(model.output, total))
+    potential, slope, error = averages(outer, known, unknown, order)
+    return [potential, slope * growth, error]
+
+
+def averages(model: Model, q: float, V: float, order: int) -> list[Array]:
+    """Psi, dPsi/dq as a 1 x 1 matrix, and the generalization error."""
+    if model.regime:
+        return _many_units(model, q, V, order)
+    if not model.probabilistic and (A := linear.find_map(model.output, 1)) is not None:
+        return linear.averages(A, float(model.noise), np.array([[V]]))
+    return one_field.averages(model, q, V, order)
+
+
+@dataclass(frozen=True, slots=True)
+class OneOverlap:
+    """The `Reference` of such a model, with q and V in units of the prior's variance.
+
+    Flips or noise give perfect recovery a free entropy that falls with the load. `relative` takes
+    that term out of every free entropy, so that `crossing` can compare a branch with it.
+    """
+
+    model: Model
+    relative: bool = False
+
+    def _label_entropy(self) -> float:
+        """Of a discrete output's label, given the field."""
+        model = self.model
+        graph = graph_of(model.output, self._moments[0] ** 2 + self._moments[1])
+        if model.probabilistic or not graph.discrete or (model.noise and model.flip):
+            raise InputError("the reference has no free entropy of perfect recovery here")
+        _, chances, cell = observed(model, np.unique(graph.levels), 0.3)
+        return -special.xlogy(chances[0], chances[0] / cell).sum()
+
+    @property
+    def _moments(self) -> list[float]:
+        return [each.item() for each in rows.moments(self.model.prior, 1)]
+
+    @property
+    def perfect_free_entropy(self) -> float:
+        if not self.model.prior.atoms or (self._label_entropy() and not self.relative):
+            raise InputError("perfect recovery needs discrete weights, and if noisy, `relative`")
+        return sum(float(p) * math.log(p) for _, p in self.model.prior.atoms if p)
+
+    def _channel(self, q: Array, V: Array, order: int) -> list[Array]:
+        mean, variance = self._moments
+        return averages(self.model, mean**2 + variance * q[0], variance * V[0], order)
+
+    def update(self, q: Array, V: Array, alpha: float, order: int) -> Step:
+        variance = self._moments[1]
+        potential, slope, _ = self._channel(q, V, order)
+        r = 2 * alpha * slope.item()
+        information, left = rows.one_weight(self.model.prior, r, order)
+        offset = self._label_entropy() if self.relative else 0.0
+        f = alpha * (potential + offset) - information + r * variance * V[0] / 2
+        return Step(np.array([r * variance]), left[0] / variance, float(f))
+
+    def generalization_error(self, q: Array, V: Array, order: int) -> float:
+        return float(self._channel(q, V, order)[2])
