@@ -1,7 +1,8 @@
 """A rule for Gaussian averages in up to three dimensions, graded toward given planes.
 
-Each axis is a midpoint rule in t(x) = x/h + sum of asinh((x - centre)/width)/k over the places
-where a plane crosses it. That converges exponentially, at a cost logarithmic in the widths.
+Each axis is a midpoint rule in t(x) = x/h + sum of (asinh(u) + bump u/sqrt(1 + u^2))/k, where u
+is the distance from a plane's crossing in units of its core. That converges exponentially, at a
+cost logarithmic in the widths. An axis along which little changes gets Gauss-Hermite nodes.
 Averaging over an axis blurs each plane, and leaves a new one where two of them meet.
 """
 
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
+from replicakit.errors import NotConverged
 from replicakit.numeric.binding import compiled
 from replicakit.numeric.protocols import Array
 from replicakit.numeric.quadrature import reach
@@ -20,7 +22,8 @@ from replicakit.numeric.special.jit import kernel
 
 _SHARP = 0.25  # a feature narrower than this many standard deviations is worth grading toward
 _PITCH = 4.8  # k times the depth
-_CORE = 5.0
+_CORE = 5.0  # widths around a plane, within which nodes are about evenly spaced
+_MOST_NODES = 12_000_000  # about a gigabyte
 
 
 class _Plane(NamedTuple):
@@ -156,12 +159,14 @@ def _graded_axis(planes: list[_Plane], xi: Array, end: float, depth: float) -> t
     centres = (lines[:, 0] - xi @ lines[:, 1:-1].T) / lines[:, -1]
     scales = np.array([p.scale for p in sharp])
     ends = np.sqrt(np.maximum(end**2 - np.einsum("ij,ij->i", xi, xi), 0))
-    size = 200 * len(xi)
+    size = min(200 * len(xi), _MOST_NODES)
     while True:
         rows = np.empty((size, 2))
         counts = compiled(_extend)(centres, scales, smooth, ends, float(depth), rows)
         if (size := int(counts.sum())) <= len(rows):
             return counts, rows[:size]
+        if size > _MOST_NODES:
+            raise NotConverged(f"a Gaussian average would need {size:.0e} nodes")
 
 
 def gaussian_rule(

@@ -1,9 +1,10 @@
-"""An orthant of three correlated standard normals, by Plackett's integral.
+"""Orthants of two and three correlated standard normals, by Plackett's integral.
 
 The first variable's correlations grow from 0 in proportion to t. The slope of the orthant in a
 correlation is a bivariate density times a conditional probability, whose variance is in
 proportion to 1 - (t R)^2 for the multiple correlation R. With t R = tanh(s), the integrand is
-smooth in s however nearly singular the three are.
+smooth in s however nearly singular the variables are. The rules are laid out once for many
+thresholds. Their accuracy is absolute: `bivariate` has the slower, relative kind.
 """
 
 import itertools
@@ -26,38 +27,60 @@ _REFLECTIONS = np.array(
 )
 
 
-def plackett_rule(C: Array, depth: float) -> Array:
-    """What `coupling` needs of the correlations C, for an absolute error of exp(-depth).
+def _path(R: Array, depth: float) -> tuple[Array, Array, Array]:
+    """For each R: the nodes t R, 1 minus their squares, and the weights."""
+    ends = np.arctanh(np.clip(R, 1e-16 - 1, 1 - 1e-16))[..., None]
+    longest = max(np.abs(ends).max(), 1e-100)
+    x, w = _legendre(math.ceil(depth / (2 * math.asinh(1.1 / longest))) + 1)
+    s = ends * (x + 1) / 2
+    fall = 1 / np.cosh(s) ** 2
+    return np.tanh(s), fall, ends * w * fall / 2
 
-    Each row is one term: the partner of the first variable, the correlation of the two, 1 minus
-    its square, the weight, and three factors that standardize the third variable given the two.
-    There are eight such tables, in which variable i is negated unless bit i of the index is set.
+
+def pair_rules(correlations: Array, depth: float) -> Array:
+    """For each correlation, rows of a smaller one, 1/(1 - its square) and a weight."""
+    c, free, weights = _path(correlations, depth)
+    return np.stack([c, 1 / free, weights / (math.tau * np.sqrt(free))], axis=2)
+
+
+def triple_rules(C: Array, depth: float) -> Array:
+    """Eight rules for the correlations C: variable i is negated unless bit i of the index is set.
+
+    Each row is one term: the partner of the first variable, a row as for a pair, and three
+    factors that standardize the third variable given the two.
     """
     rest = (1 - C[1, 2]) * (1 + C[1, 2])
-    R = math.hypot(C[0, 1], (C[0, 2] - C[0, 1] * C[1, 2]) / math.sqrt(rest))
-    if R < 1e-100:
-        return np.empty((8, 0, 7))
-    end = math.atanh(min(R, 1 - 1e-16))
-    x, w = _legendre(math.ceil(depth / (2 * math.asinh(1.1 / end))) + 1)
-    s = end * (x + 1) / 2
-    t, fall = np.tanh(s) / R, 1 / np.cosh(s) ** 2
+    R = max(math.hypot(C[0, 1], (C[0, 2] - C[0, 1] * C[1, 2]) / math.sqrt(rest)), 1e-100)
+    nodes, fall, weights = _path(np.array(R), depth)
     terms = []
     for partner in (1, 2):
-        c, other = t * C[0, partner], t * C[0, 3 - partner]
+        c, other = nodes * C[0, partner] / R, nodes * C[0, 3 - partner] / R
         free = (1 - c) * (1 + c)
-        weight = C[0, partner] * w * end * fall / (2 * R * math.tau * np.sqrt(free))
+        weight = C[0, partner] * weights / (R * math.tau * np.sqrt(free))
         factors = np.array([c * C[1, 2] - other, c * other - C[1, 2], free])
-        terms.append([0 * c + partner, c, free, weight, *factors / np.sqrt(free * rest * fall)])
-    return np.ascontiguousarray(np.hstack(terms).T * _REFLECTIONS[:, np.repeat([0, 1], len(x))])
+        terms.append([0 * c + partner, c, 1 / free, weight, *factors / np.sqrt(free * rest * fall)])
+    signs = _REFLECTIONS[:, np.repeat([0, 1], len(nodes))]
+    return np.ascontiguousarray(np.hstack(terms).T * signs)
 
 
 @kernel
-def coupling(h1: float, h2: float, h3: float, rule: Array) -> float:
+def pair_coupling(h: float, k: float, rules: Array, n: int) -> float:
+    """P(X < h, Y < k) - P(X < h) P(Y < k). Negating X or Y negates it."""
+    total = 0.0
+    for i in range(rules.shape[1]):
+        gap = k - rules[n, i, 0] * h
+        total += rules[n, i, 2] * math.exp(-0.5 * (h * h + gap * gap * rules[n, i, 1]))
+    return total
+
+
+@kernel
+def triple_coupling(h1: float, h2: float, h3: float, rules: Array, n: int) -> float:
     """P(X1 < h1, X2 < h2, X3 < h3) - P(X1 < h1) P(X2 < h2, X3 < h3)."""
     total = 0.0
-    for i in range(len(rule)):
-        near, far = (h2, h3) if rule[i, 0] == 1 else (h3, h2)
-        gap = near - rule[i, 1] * h1
-        density = math.exp(-0.5 * (h1 * h1 + gap * gap / rule[i, 2]))
-        total += rule[i, 3] * density * ndtr(rule[i, 4] * h1 + rule[i, 5] * near + rule[i, 6] * far)
+    for i in range(rules.shape[1]):
+        near, far = (h2, h3) if rules[n, i, 0] == 1 else (h3, h2)
+        gap = near - rules[n, i, 1] * h1
+        density = math.exp(-0.5 * (h1 * h1 + gap * gap * rules[n, i, 2]))
+        given = rules[n, i, 4] * h1 + rules[n, i, 5] * near + rules[n, i, 6] * far
+        total += rules[n, i, 3] * density * ndtr(given)
     return total

@@ -7,11 +7,11 @@ import sympy as sp
 
 from replicakit.symbolic.functions import Phi, Phi2, phi
 from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
-from replicakit.symbolic.stabilize import item, orthants
 
 _H = sp.symbols("h_1:4")
 _PAIRS = tuple(itertools.combinations(range(3), 2))
 _C = {frozenset(pair): sp.Symbol(f"c_{pair[0] + 1}{pair[1] + 1}") for pair in _PAIRS}
+_DERIVATIVES = "The gradient and the upper Hessian"
 _P, _Z = sp.Function("P"), sp.Function("Z_out")
 
 
@@ -50,21 +50,34 @@ def _jet(size: int) -> dict[str, sp.Expr]:
     }
 
 
-def _printable(outputs: dict[str, sp.Expr]) -> Body:
-    def call(h: sp.Expr, k: sp.Expr, c: sp.Expr) -> sp.Expr:
-        return item(orthants(h, k, 1 + c, 1 - c), 0)
-
-    return Body({name: each.replace(_Pair, call) for name, each in outputs.items()})
-
-
-def _triple() -> dict[str, sp.Expr]:
+def _triple() -> tuple[Kernel, Kernel]:
     """Pure second derivatives come from the mixed ones, which saves special functions."""
-    jet = _jet(3)
+    jet, couplings = _jet(3), sp.symbols("coupling_1:4")
+    thresholds: dict[str, sp.Expr] = {}
+    correlations = {}
     for i in range(3):
+        (pair,) = jet[f"P_{i + 1}"].atoms(_Pair)
+        u, v, correlations[f"c_{i + 1}"] = pair.args
+        thresholds |= {f"u_{i + 1}": u, f"v_{i + 1}": v}
+        jet[f"P_{i + 1}"] = jet[f"P_{i + 1}"].xreplace({pair: Phi(u) * Phi(v) + couplings[i]})
         mixed = {j: sp.Symbol(f"P_{min(i, j) + 1}{max(i, j) + 1}") for j in range(3) if j != i}
         pure = -_H[i] * sp.Symbol(f"P_{i + 1}") - sum(_c(i, j) * P for j, P in mixed.items())
         jet[f"P_{i + 1}{i + 1}"] = pure
-    return jet
+    arguments = (*_H, *_C.values())
+    return (
+        Kernel(
+            "conditional",
+            "Given each unit at its threshold: the other two's thresholds, then their correlation.",
+            arguments,
+            Body(thresholds | correlations),
+        ),
+        Kernel(
+            "triple",
+            f"{_DERIVATIVES} of three units' orthant, from the conditional pairs' couplings.",
+            (*arguments, *couplings),
+            Body(jet),
+        ),
+    )
 
 
 def _pure_identity() -> Step:
@@ -135,21 +148,11 @@ def derive() -> Part:
         ),
         _pure_identity(),
     )
-    jet = "then its gradient and its Hessian's upper triangle"
+    single = Body({"P": Phi(_H[0])} | _jet(1))
     kernels = (
-        Kernel("single", f"P(X < h), {jet}.", _H[:1], Body({"P": Phi(_H[0])} | _jet(1))),
-        Kernel(
-            "pair",
-            f"P(X_1 < h_1, X_2 < h_2), {jet}.",
-            (*_H[:2], c),
-            _printable({"P": _Pair(*_H[:2], c)} | _jet(2)),
-        ),
-        Kernel(
-            "triple",
-            "The gradient and the Hessian's upper triangle of P(X < h) in three dimensions.",
-            (*_H, *_C.values()),
-            _printable(_triple()),
-        ),
+        Kernel("single", "P(X < h) and two derivatives.", _H[:1], single),
+        Kernel("pair", f"{_DERIVATIVES} of two units' orthant.", (*_H[:2], c), Body(_jet(2))),
+        *_triple(),
         _logarithm(),
     )
     section = Section("The channel", steps)
