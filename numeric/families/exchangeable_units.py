@@ -1,21 +1,22 @@
 """Channels whose label depends on how many of K exchangeable fields exceed a threshold."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from replicakit.errors import InputError, NotConverged
 from replicakit.numeric.families import equal_fields, scrambles
-from replicakit.numeric.families.count_terms import VARIANCE, as_terms, in_model_units
+from replicakit.numeric.families.count_terms import VALUE, VARIANCE, as_terms, in_model_units
+from replicakit.numeric.families.noisy_refinement import ROUGH, refined
 from replicakit.numeric.families.unequal_fields import PARTNERS, UnequalFields
 from replicakit.numeric.protocols import Array, Expansion, Point
 from replicakit.numeric.readout import Readout
 
 MAX_UNITS = 101
-_TOLERANCE = 1e-11  # at q_minus = 0
-_ROUGH, _DEPTHS = 22.0, 27 * 1.2 ** np.arange(9)
+_RARE = 1e-6  # the share of the value that rounding may take at q_minus = 0, if one label is rare
 _ROUGH_WORK, _CHECKED_WORK = 5e7, 2e10  # in steps of the count's recursion
 
 
@@ -46,15 +47,18 @@ class ExchangeableUnits:
     def expand(self, point: Point, *, checked: bool = True) -> Expansion:
         if checked:
             values, errors = _checked(self, *_eigenvalues(point))
+            allowed = scrambles.TOLERANCE if self.sampled(point) else _RARE
+            if not errors[VALUE] <= allowed * abs(values[VALUE]):
+                raise NotConverged("the label is so nearly certain that rounding hides its doubt")
             return Expansion(as_terms(values), as_terms(errors))
-        _eigenvalues(point)
+        point = _point(_eigenvalues(point))
         if self.sampled(point):
             integrand = self._integrand(point)
             affordable = _ROUGH_WORK / (24 * self._work * scrambles.BLOCK)
-            blocks = 2 ** min(3, max(0, round(math.log2(affordable))))
-            values = scrambles.rough_average(integrand, self.K, PARTNERS, blocks)
+            blocks = 2 ** min(3, self.K // 2, max(0, round(math.log2(affordable))))
+            values = scrambles.rough_average(integrand, self.K + 1, PARTNERS, blocks)
         else:
-            values = self._line(point, _ROUGH)[0]
+            values = self._line(point, ROUGH)[0]
         return Expansion(as_terms(in_model_units(values, point.V[1])), None)
 
     def label_variance(self, point: Point) -> tuple[float, float]:
@@ -81,34 +85,25 @@ class ExchangeableUnits:
     def _line(self, point: Point, depth: float) -> Array:
         return equal_fields.integrate(self.threshold, self._indicator, self.readout, point, depth)
 
-    def _refined(self, point: Point) -> Array:
-        """Finer passes until two agree; as in `refinement`, but the noise here is absolute."""
-        coarse = self._line(point, _DEPTHS[0])
-        for depth in _DEPTHS[1:]:
-            fine = self._line(point, depth)
-            size, difference = np.abs(fine[0]), np.abs(fine[0] - coarse[0])
-            worst = float((difference / (_TOLERANCE * size + fine[1] + coarse[1] + 1e-300)).max())
-            if worst <= 1:
-                return np.array([fine[0], difference + 0.03 * worst * _TOLERANCE * size + fine[1]])
-            coarse = fine
-        reached = worst * _TOLERANCE
-        raise NotConverged(f"a quadrature reached {reached:.0e}, short of {_TOLERANCE:.0e}")
-
 
 def _eigenvalues(point: Point) -> list[float]:
     q, V = point.q.tolist(), point.V.tolist()
-    if not (all(0 <= each < math.inf for each in q) and all(0 < each < math.inf for each in V)):
-        raise InputError(f"the overlap {q} must not be negative, nor the variance {V} zero or less")
-    return [*q, *V]
+    if not (all(0 <= each < math.inf for each in q + V) and V[1] > 0):
+        raise InputError(f"no fields have the overlap {q} and the variance {V}")
+    return [*q, max(V[0], 1e-30 * V[1]), V[1]]  # rounding hides anything smaller
+
+
+def _point(eigenvalues: Sequence[float]) -> Point:
+    return Point(np.array(eigenvalues[:2]), np.array(eigenvalues[2:]))
 
 
 @lru_cache(maxsize=256)  # the variance and the expansion come from one pass
 def _checked(channel: ExchangeableUnits, *eigenvalues: float) -> Array:
-    point = Point(np.array(eigenvalues[:2]), np.array(eigenvalues[2:]))
+    point = _point(eigenvalues)
     if channel.sampled(point):
         integrand = channel._integrand(point)
         budget = _CHECKED_WORK / (integrand.nodes * channel._work)
-        rows = scrambles.checked_average(integrand, channel.K, PARTNERS, min(budget, 2**22))
+        rows = scrambles.checked_average(integrand, channel.K + 1, PARTNERS, min(budget, 2**22))
     else:
-        rows = channel._refined(point)
+        rows = refined(partial(channel._line, point))
     return in_model_units(rows, point.V[1])

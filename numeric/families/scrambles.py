@@ -1,5 +1,6 @@
 """Gaussian averages over independently scrambled Sobol points, with their sampling errors."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,23 @@ _SCRAMBLES, _STANDARD_ERRORS, _THREADS = 16, 3.5, 2
 # From rows of standard normals, and whether second derivatives are wanted, to two rows of means:
 # the outputs, and bounds on their numerical noise.
 Integrand = Callable[[Array, bool], Array]
+
+
+def split(vectors: Array) -> tuple[Array, Array]:
+    """Each vector's component along the unit all-ones vector, and what is left of it."""
+    K = vectors.shape[-1]
+    mean = vectors @ np.full(K, 1 / K)
+    return math.sqrt(K) * mean, vectors - mean[..., None]
+
+
+def random_probes(normals: Array, K: int) -> Array:
+    """For each point, one unit vector that stands for all K - 1 across the all-ones vector.
+
+    Its entries are of nearly one size, so it measures a matrix's diagonal almost without noise.
+    """
+    pattern = split(np.arange(K) % 2.0)[1]
+    rng = np.random.default_rng(int.from_bytes(normals[0, :1].tobytes(), "little"))
+    return rng.permuted(np.tile(pattern / np.linalg.norm(pattern), (len(normals), 1)), axis=1)
 
 
 class _Scramble:
@@ -56,18 +74,23 @@ def rough_average(integrand: Integrand, dimension: int, partners: Array, blocks:
     return _means(scrambles, integrand, blocks, max(1, blocks // 4), partners).mean(axis=0)[0]
 
 
-def checked_average(integrand: Integrand, dimension: int, partners: Array, budget: float) -> Array:
-    """Rows of values and errors. The points double while their number stays within `budget`."""
+def checked_average(
+    integrand: Integrand, dimension: int, partners: Array, budget: float, slack: Array | float = 1.0
+) -> Array:
+    """Rows of values and errors.
+
+    The points double until each error is within `slack` times the aim, or `budget` is spent.
+    """
     scrambles = [_Scramble(dimension, seed) for seed in range(_SCRAMBLES)]
     watched, blocks = partners == np.arange(len(partners)), 1
     while True:
         means = _means(scrambles, integrand, blocks, 2, partners)
         values, noise = means.mean(axis=0)
         spread = _STANDARD_ERRORS * means[:, 0].std(axis=0, ddof=1) / np.sqrt(_SCRAMBLES)
-        worst = float(((spread - noise) / (np.abs(values) + 1e-300))[watched].max())
+        reached = watched * np.maximum(spread - noise, 0) / (np.abs(values) + 1e-300)
         blocks *= 2
-        if worst <= AIM or blocks * BLOCK * _SCRAMBLES > budget:
+        if np.all(reached <= slack * AIM) or blocks * BLOCK * _SCRAMBLES > budget:
             break
-    if not worst <= TOLERANCE:
+    if not (worst := reached.max()) <= TOLERANCE:
         raise NotConverged(f"a sampled average reached {worst:.0e}, short of {TOLERANCE:.0e}")
     return np.array([values, spread + noise])

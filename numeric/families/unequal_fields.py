@@ -7,6 +7,7 @@ import numpy as np
 from replicakit.numeric.families import count_terms as terms
 from replicakit.numeric.families.common_factor import family
 from replicakit.numeric.families.counts import Counts
+from replicakit.numeric.families.scrambles import random_probes, split
 from replicakit.numeric.protocols import Array, Point
 from replicakit.numeric.readout import Readout
 
@@ -35,14 +36,19 @@ class UnequalFields:
         return len(self._counts.rule.weights)
 
     def _draw(self, normals: Array) -> tuple[Array, Array]:
-        """Standardized fields, measured from the threshold, and their weights."""
+        """From rows of K + 1 normals: standardized fields less the threshold, and weights."""
         K, (plus, minus), theta, window = self._K, self._q, self._threshold, self._window
         variance, covariance = (plus + (K - 1) * minus) / K, (plus - minus) / K
         kept = window / (window + variance)
         first = (1 - kept) * theta + math.sqrt(kept * variance) * normals[:, :1]
         # Given the first, the others have the eigenvalues `minus` and plus * minus / variance.
-        mean = normals[:, 1:].mean(axis=1, keepdims=True)
-        others = math.sqrt(minus) * (normals[:, 1:] + (math.sqrt(plus / variance) - 1) * mean)
+        # Their mean matters most, and gets a Sobol coordinate of its own. It hands over to their
+        # own coordinates as the fields spread, because then their signs matter most.
+        along, across = split(normals[:, 2:])
+        angle = math.atan(minus * (4 / K) ** 2)
+        common = math.cos(angle) * normals[:, 1] + math.sin(angle) * along
+        mean = math.sqrt(plus / variance / (K - 1)) * common[:, None]
+        others = math.sqrt(minus) * (mean + across)
         h = np.hstack([first, others + covariance / variance * first]) - theta
         mass = math.sqrt(kept) * math.exp(-(theta**2) / (2 * (window + variance)))
         density = np.exp(-h * h / (2 * window)).mean(axis=1)
@@ -53,7 +59,7 @@ class UnequalFields:
         h, weights = self._draw(normals)
         chances, slopes = self._counts(h)
         seen = terms.Observations(self._readout, _DEPTH, chances, weights, 4 * math.exp(-_DEPTH))
-        Z, (along, across) = seen.Z, _split(seen.observe(slopes))
+        Z, (along, across) = seen.Z, split(seen.observe(slopes))
         apart = min(1.0, math.sqrt(K * self._q[1]))  # noise cancels between nearly equal fields
         rows[:, terms.VALUE], rows[:, terms.VARIANCE] = seen.value(), seen.variance()
         rows[:, terms.PLUS] = seen.square(family.first_variation(Z, along), 5)
@@ -65,24 +71,14 @@ class UnequalFields:
         def squares_along(direction: Array, slope: Array) -> tuple[Array, Array]:
             """Of the Hessian times a unit vector, by its parts along and across all-ones."""
             change = (self._counts(h + _NUDGE * direction)[1] - slopes) / _NUDGE
-            plus, minus = _split(seen.observe(change))
+            plus, minus = split(seen.observe(change))
             mixed = family.second_variation(Z[..., None], across, slope[..., None], minus)
             return family.second_variation(Z, along, slope, plus), mixed.sum(axis=-1)
 
         plus_plus, plus_minus = squares_along(np.full(K, 1 / math.sqrt(K)), along)
-        # One random direction a point stands for all K - 1 across the all-ones vector.
-        seed = int.from_bytes(normals[0, :1].tobytes())
-        probes = _split(np.random.default_rng(seed).standard_normal(h.shape))[1]
-        probes /= np.linalg.norm(probes, axis=1, keepdims=True)
+        probes = random_probes(normals, K)
         minus_minus = (K - 1) * squares_along(probes, (across * probes).sum(axis=-1))[1]
         rows[:, terms.PLUS_PLUS] = seen.square(plus_plus, 3)
         rows[:, terms.PLUS_MINUS] = seen.square(plus_minus, 3 * apart)
         rows[:, terms.MINUS_MINUS] = seen.square(minus_minus, 3)
         return rows
-
-
-def _split(vectors: Array) -> tuple[Array, Array]:
-    """The component along the unit all-ones vector, and what is left."""
-    K = vectors.shape[-1]
-    mean = vectors @ np.full(K, 1 / K)
-    return math.sqrt(K) * mean, vectors - mean[..., None]

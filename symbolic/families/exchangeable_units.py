@@ -94,6 +94,10 @@ def _equal_fields() -> tuple[list[Step], Kernel]:
         equal = expression.subs({first: h, second: h}).xreplace(named)
         return sp.factor(equal.subs(h, -w - bend / slope))
 
+    def readable(expression: sp.Expr) -> sp.Expr:
+        grouped = sp.collect(sp.expand(expression), [bend, slope], sp.factor)
+        return grouped.xreplace({v: k for k, v in named.items()} | {bend: Phi(h + w).diff(h, 2)})
+
     Z_1, Z_11, Z_12 = (at_equal(Z.diff(*by)) for by in ((first,), (first, first), fields))
     outputs = {
         "Z": at_equal(Z),
@@ -114,7 +118,7 @@ def _equal_fields() -> tuple[list[Step], Kernel]:
             "there the Hessian of Z_out has Z_11 - Z_12 as its eigenvalue across the all-ones "
             "vector, which decides the instability",
             sp.Symbol("Z_11") - sp.Symbol("Z_12"),
-            E(sp.factor((Z.diff(first, 2) - Z.diff(*fields)).subs({first: h, second: h}))),
+            E(readable(outputs["Z_minus_minus"])),
         ),
     ]
     return steps, Kernel(
