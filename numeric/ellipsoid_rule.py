@@ -15,7 +15,7 @@ from numpy.polynomial.legendre import leggauss
 from replicakit.numeric.binding import compiled
 from replicakit.numeric.protocols import Array
 
-_LONGEST = 48  # Gauss-Legendre rule; orders are multiples of 4
+_LONGEST = 64  # Gauss-Legendre rule; orders are multiples of 4
 _LINES = 2048  # that are laid out at a time
 
 
@@ -109,7 +109,7 @@ def _panels(
 
 
 @cache
-def _legendre() -> Array:
+def legendre_table() -> Array:
     """By a quarter of the order: nodes in (0, 1), and weights."""
     table = np.zeros((2, _LONGEST // 4 + 1, _LONGEST))
     for order in range(4, _LONGEST + 1, 4):
@@ -132,7 +132,7 @@ def _nodes(rows: Array, spare: float) -> tuple[Array, Array, Array]:
         these = np.flatnonzero(gauss[row])
         orders = order[row[these]]
         piece, within = np.divmod(index[these], orders)
-        x, weights[these] = _legendre()[:, orders // 4, within]
+        x, weights[these] = legendre_table()[:, orders // 4, within]
         places[these] = piece + x
     length = ((high - low) / pieces)[row]
     return line.astype(int)[row], low[row] + length * places, length * weights

@@ -1,5 +1,6 @@
 """What the tests of families on the full overlap matrix share."""
 
+import itertools
 import math
 
 import numpy as np
@@ -20,6 +21,20 @@ def averaged(weights, value, g, H, variance):
         np.einsum("n,nij,nkl->ijkl", weights, H, H, optimize=True),
         variance,
     )
+
+
+def by_atoms(chances, atoms, root, axes, step, end):
+    """The definition on an even grid of y, whose density is N(0, I) times Z_w."""
+    line = np.arange(-end, end, step)
+    y, seen = np.array(list(itertools.product(line, repeat=root.shape[1]))), atoms @ root
+    posterior = np.exp(y @ seen.T - (seen**2).sum(axis=1) / 2) * chances
+    Z, w = posterior.sum(axis=1), atoms @ axes
+    f = posterior @ w / Z[:, None]
+    squares = posterior @ (w[:, :, None] * w[:, None, :]).reshape(len(w), -1) / Z[:, None]
+    C = squares.reshape(-1, *axes.shape) - f[:, :, None] * f[:, None, :]
+    mass = Z * np.exp(-(y**2).sum(axis=1) / 2) * (step / math.sqrt(math.tau)) ** root.shape[1]
+    value = mass @ np.log(Z) - (root**2).sum() / 2
+    return averaged(mass, value, f, C, np.tensordot(mass, C, 1))
 
 
 def distance(moments, expected):

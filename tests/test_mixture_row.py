@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from faults import FAULTS, every_output, plant
-from matrices import EIGENVECTORS, SKEW, averaged, distance, in_eigenvalues
+from matrices import EIGENVECTORS, SKEW, by_atoms, distance, in_eigenvalues
 from pytest import approx
 from scipy.integrate import quad
 from scipy.special import expit, roots_hermitenorm
@@ -25,20 +25,6 @@ def independent(K, weights, means, variances):
     picks = np.array(list(itertools.product(range(len(weights)), repeat=K)))
     weights, means, variances = (np.array(each)[picks] for each in (weights, means, variances))
     return MixtureRow(weights.prod(axis=1), means, variances[:, :, None] * np.eye(K))
-
-
-def by_atoms(chances, atoms, root, axes, step, end):
-    """The definition on an even grid of y, whose density is N(0, I) times Z_w."""
-    line = np.arange(-end, end, step)
-    y, seen = np.array(list(itertools.product(line, repeat=root.shape[1]))), atoms @ root
-    posterior = np.exp(y @ seen.T - (seen**2).sum(axis=1) / 2) * chances
-    Z, w = posterior.sum(axis=1), atoms @ axes
-    f = posterior @ w / Z[:, None]
-    squares = posterior @ (w[:, :, None] * w[:, None, :]).reshape(len(w), -1) / Z[:, None]
-    C = squares.reshape(-1, *axes.shape) - f[:, :, None] * f[:, None, :]
-    mass = Z * np.exp(-(y**2).sum(axis=1) / 2) * (step / math.sqrt(math.tau)) ** root.shape[1]
-    value = mass @ np.log(Z) - (root**2).sum() / 2
-    return averaged(mass, value, f, C, np.tensordot(mass, C, 1))
 
 
 @cache

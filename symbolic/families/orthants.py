@@ -114,6 +114,9 @@ def derive() -> Part:
     omega, theta, V = sp.symbols("omega_l theta_l V_ll")
     S, y = sp.symbols("S y")
     P, c = _P(*_H), _c(0, 1)
+    (pair,) = _slope(0, 3).atoms(_Pair)
+    given = sp.symbols("u v kappa")
+    slope = _slope(0, 3).xreplace({pair: Phi2(*given)})
     steps = (
         Step(
             "definition",
@@ -135,16 +138,22 @@ def derive() -> Part:
             sp.Derivative(_P(*_H, c), _H[0], _H[1]),
         ),
         Step(
+            "definition",
+            "with the first unit at its threshold, the other two's fields and their correlation",
+            sp.Matrix(given),
+            sp.Matrix(pair.args),
+        ),
+        Step(
             "derived",
             "a slope is a density times an orthant of the other two units",
             P.diff(_H[0]),
-            _slope(0, 3).replace(_Pair, Phi2),
+            slope,
         ),
         Step(
             "derived",
             "a mixed second derivative needs only the normal distribution function",
             P.diff(_H[0], _H[1]),
-            _slope(0, 3).diff(_H[1]),
+            slope.diff(given[0]) * pair.args[0].diff(_H[1]),
         ),
         _pure_identity(),
     )
