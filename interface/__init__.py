@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from replicakit.api import curve, iterate, solve, thresholds
-    from replicakit.catalog import model
+    from replicakit.catalog import model, vary
     from replicakit.codegen import regenerate
     from replicakit.errors import InputError, NotConverged, ReplicakitError
     from replicakit.estimate import Estimate, MatrixEstimate
@@ -23,13 +23,17 @@ if TYPE_CHECKING:
         Claim,
         Curve,
         Derivation,
+        PhaseDiagram,
         Solution,
         State,
         Threshold,
+        Thresholds,
         Trajectory,
         Verification,
     )
+    from replicakit.scanning import scan
     from replicakit.spec import Model
+    from replicakit.target import required_load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,10 +46,12 @@ __all__ = [
     "MatrixEstimate",
     "Model",
     "NotConverged",
+    "PhaseDiagram",
     "ReplicakitError",
     "Solution",
     "State",
     "Threshold",
+    "Thresholds",
     "Trajectory",
     "Verification",
     "check",
@@ -55,8 +61,11 @@ __all__ = [
     "model",
     "plot",
     "regenerate",
+    "required_load",
+    "scan",
     "solve",
     "thresholds",
+    "vary",
     "verify",
     "write_csv",
 ]
@@ -70,9 +79,12 @@ _HOMES = {
     "plots": "plot",
     "proofs_checks.battery": "check",
     "proofs_checks.ledger": "verify",
-    "results": "Check Claim Curve Derivation Solution State Threshold Trajectory Verification",
+    "results": "Check Claim Curve Derivation PhaseDiagram Solution State Threshold Thresholds "
+    "Trajectory Verification",
     "spec": "Model",
-    "catalog": "model",
+    "catalog": "model vary",
+    "scanning": "scan",
+    "target": "required_load",
 }
 
 

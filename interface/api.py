@@ -1,22 +1,21 @@
 """Fixed points, curves and thresholds of a model."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import partial
 
 from replicakit import inputs, observables
-from replicakit.build import build_system
+from replicakit.build import build_system, tuned_twin
 from replicakit.estimate import rounded
 from replicakit.inputs import Init
-from replicakit.numeric.continuation import SMALLEST_VARIANCE
 from replicakit.numeric.diagram import Diagram, trace
 from replicakit.numeric.iteration import Start, destination, evolve
-from replicakit.numeric.roots import Root
 from replicakit.numeric.system import System
-from replicakit.numeric.thresholds import Transition, find_transitions
-from replicakit.results import Curve, Solution, Threshold, Trajectory
+from replicakit.numeric.thresholds import Transition, find_transitions, hard_phases
+from replicakit.results import Curve, Solution, Threshold, Thresholds, Trajectory
 from replicakit.spec import Model
+from replicakit.structure import structure
 
 Progress = Callable[[float], None]  # gets the share of the work that is done
 
@@ -30,23 +29,22 @@ def solve(model: Model, alpha: float, *, init: Init | None = None) -> Solution:
     """The Bayes-optimal fixed point, or the one that state evolution reaches from `init`.
 
     `init` is "uninformed" (a tiny overlap that breaks the symmetries), "informed" (next to
-    perfect recovery), or a pair (q_d, q_a) for q = q_d I + (q_a / K) 11^T.
+    perfect recovery), or a pair (q_d, q_a) for q = q_d I + (q_a / K) 11^T in standardized weights.
 
     >>> import replicakit as rk
     >>> solution = rk.solve(rk.model("committee"), 3.0)
     >>> solution.branch, round(solution.generalization_error.value, 4)
     ('specialized', 0.111)
     """
-    system, alpha = build_system(inputs.require_model(model)), inputs.require_load(alpha)
+    model, alpha = inputs.require_model(model), inputs.require_load(alpha)
+    system = build_system(model)
     start = None if init is None else _start(system, init)
     # Unstable fixed points matter only as the borders of a given start's basin.
     stable_only = start is None or isinstance(start, str)
     found = trace(system, [alpha]).fixed_points(alpha, stable_only=stable_only)
-    described = observables.solutions(system, found)
     if start is None:
-        return next(each for each in described if each.optimal)
-    reached = destination(system, alpha, start, found)
-    return next(each for each, raw in zip(described, found, strict=True) if raw is reached)
+        return observables.solution(system, observables.optimal(found), found)
+    return observables.solution(system, destination(system, alpha, start, found), found)
 
 
 def iterate(
@@ -60,8 +58,9 @@ def iterate(
 ) -> Trajectory:
     """Plain state evolution, for at most `steps` updates.
 
-    It has converged once the fixed point ahead is within `tolerance`, relative to 1 - q. That
-    distance allows for the rate of convergence, which vanishes at a transition.
+    It has converged once the fixed point ahead is within `tolerance`, relative to 1 - q, or within
+    the error of the updates. That distance allows for the rate of convergence, which vanishes at
+    a transition.
     """
     system, alpha = build_system(inputs.require_model(model)), inputs.require_load(alpha)
     steps = inputs.require_count("steps", steps, inputs.MAX_STEPS)
@@ -77,25 +76,31 @@ def iterate(
 
 def curve(model: Model, alphas: Iterable[float], *, progress: Progress | None = None) -> Curve:
     """Every fixed point, stable or not, at each of these loads."""
-    system, loads = build_system(inputs.require_model(model)), inputs.require_loads(alphas)
+    model, loads = inputs.require_model(model), inputs.require_loads(alphas)
+    system = build_system(model)
     diagram, points = trace(system, loads), []
-    for done, fixed_points in enumerate(diagram.sweep(loads), start=1):
-        points += observables.solutions(system, fixed_points)
+    for done, found in enumerate(diagram.sweep(loads), start=1):
+        points += [observables.solution(system, each, found) for each in found]
         if progress:
             progress(done / len(loads))
-    found = _thresholds(model, find_transitions(diagram))
+    low, high = min(loads), max(loads)
+    marks = _thresholds(model, find_transitions(diagram))
     return Curve(
         model=model,
         points=tuple(points),
-        thresholds=tuple(each for each in found if min(loads) <= float(each) <= max(loads)),
-        notes=_notes(diagram, [alpha for alpha in loads if alpha > 0]),
+        thresholds=tuple(each for each in marks if low <= float(each) <= high),
+        hard_phases=tuple(
+            (max(a, low), min(b, high)) for a, b in hard_phases(diagram) if a < high and b > low
+        ),
+        notes=_loose_ends(diagram, [alpha for alpha in loads if alpha > 0]),
     )
 
 
-def _notes(diagram: Diagram, loads: list[float]) -> tuple[str, ...]:
+def _loose_ends(diagram: Diagram, loads: list[float]) -> tuple[str, ...]:
     return tuple(
         f"the {'stable' if segment.stable else 'unstable'} {segment.sheet.branch} branch is left "
-        f"at the load {end:.3g}, where an eigenvalue of 1 - q falls below {SMALLEST_VARIANCE:g}"
+        f"at the load {end:.3g}, where an eigenvalue of 1 - q falls below "
+        f"{diagram.system.smallest_variance:g}"
         for segment, end in diagram.loose_ends()
         if any((math.log(alpha / end) > 0) == (math.log(end) > segment.span[0]) for alpha in loads)
     )
@@ -106,51 +111,81 @@ def thresholds(
     *,
     only: str | None = None,
     digits: int | None = None,
+    search: tuple[float, float] | None = None,
     progress: Progress | None = None,
-) -> tuple[Threshold, ...]:
-    """The transitions at loads from 0.01 to 100, in order, or those named `only`.
+) -> Thresholds:
+    """The transitions in order of load, or those named `only`, and the loads that were searched.
 
-    Values have the digits that doubles earn, about 13, unless `digits` asks for fewer or more.
+    Those run from 0.01 to 100 at least, and `search` widens them. Values have the digits that they
+    earn, unless `digits` asks for fewer or more.
 
     >>> import replicakit as rk
     >>> print(*rk.thresholds(rk.model("committee", K=float("inf")), digits=8), sep="\\n")
     spinodal: 7.1692393 ± 4e-09
     specialization: 7.6802213 ± 3e-08
     """
-    system = build_system(inputs.require_model(model))
+    model = inputs.require_model(model)
     if only is not None:
         inputs.require_threshold_name(only)
     if digits is not None:
         digits = inputs.require_count("digits", digits, inputs.MAX_DIGITS)
-    wanted = [each for each in find_transitions(trace(system)) if only in (None, each.name)]
+    loads = inputs.require_search(search)
+    if not (tuned_twin(model) or model.noise) and structure(model).FAMILY == "formula":
+        from replicakit.zero_overlap import zero_overlap_thresholds
 
-    return _thresholds(model, wanted, digits, progress)
+        return zero_overlap_thresholds(model, only, digits)
+    system = build_system(model)
+    # Beyond two units the other branches cost a thousand times more, and are not needed.
+    quick = only == "instability" and 2 < model.K < math.inf and len(system.ansatz.unit) == 2
+    diagram = trace(system, loads, whole=not quick)
+    wanted = [each for each in find_transitions(diagram) if only in (None, each.name)]
+    notes = []
+    if system.recovery and system.recovery.entropy is None and not system.recovery.load:
+        notes.append("perfect recovery is Bayes-optimal at every positive load")
+    return Thresholds(
+        _thresholds(model, wanted, digits, progress),
+        searched=(diagram.low, diagram.high),
+        hard_phases=None if quick else hard_phases(diagram),
+        notes=tuple(notes),
+    )
 
 
 def _thresholds(
     model: Model,
-    wanted: list[Transition],
+    wanted: Sequence[Transition],
     digits: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[Threshold, ...]:
-    roots = list(dict.fromkeys(each.root for each in wanted))  # one root may have two names
+    distinct = {each.root: each for each in wanted}  # one root may have two names
 
     def report(done: int, share: float) -> None:
         if progress:
-            progress((done + min(share, 1)) / len(roots))
+            progress((done + min(share, 1)) / len(distinct))
 
-    loads = {root: _load(model, root, digits, partial(report, i)) for i, root in enumerate(roots)}
+    loads = {
+        root: _load(model, each, digits, partial(report, i))
+        for i, (root, each) in enumerate(distinct.items())
+    }
     return tuple(
-        Threshold(name=name, value=loads[root][0], error=loads[root][1]) for name, root in wanted
+        Threshold(
+            name=each.name,
+            value=loads[each.root][0],
+            error=loads[each.root][1],
+            order=each.order,
+            error_kind="sampling" if each.sampled(build_system(model)) else "quadrature",
+        )
+        for each in wanted
     )
 
 
 def _load(
-    model: Model, root: Root, digits: int | None, progress: Progress
+    model: Model, transition: Transition, digits: int | None, progress: Progress
 ) -> tuple[Decimal, float]:
-    load, error = root.load(build_system(model))
-    if digits is None or error <= load * 10.0 ** -(digits + 2):
+    load, error = transition.load(build_system(model))
+    spare = 2 if tuned_twin(model) else -1
+    if digits is None or error <= load * 10.0 ** -(digits + spare):
         return rounded(float(load), error, digits)
     from replicakit.numeric.precise import precise_load  # mpmath is slow to import
 
-    return rounded(*precise_load(root, partial(build_system, model), digits, progress), digits)
+    build = partial(build_system, model)
+    return rounded(*precise_load(transition.root, build, digits, progress), digits)

@@ -1,22 +1,46 @@
-"""From a model to the objects that solve it, by way of its generated kernels."""
+"""From a model to the objects that solve it, by way of its generated kernels.
 
+A few structures have kernels and grids tuned for them, which also run in mpmath. Every other
+model is put together by `assemble`.
+"""
+
+import itertools
 from functools import lru_cache
 
+import numpy as np
+
+from replicakit.catalog import BUILT_IN
 from replicakit.errors import InputError
-from replicakit.numeric.ansatz import Exchangeable, OneFreeEigenvalue
+from replicakit.numeric.ansatz import OneFreeEigenvalue, Scale, Span, exchangeable_projectors
 from replicakit.numeric.arithmetic import DOUBLE, Arithmetic
 from replicakit.numeric.families.atoms import AtomicPrior
 from replicakit.numeric.families.gaussian import GaussianPrior
 from replicakit.numeric.families.many_units import ManyUnits
 from replicakit.numeric.families.threshold_units import ThresholdUnits
 from replicakit.numeric.generated import INDEX
-from replicakit.numeric.system import System
+from replicakit.numeric.system import Recovery, System
 from replicakit.spec import Model
+from replicakit.structure import structure
+
+
+@lru_cache(maxsize=256)
+def tuned_twin(model: Model) -> Model | None:
+    """The model with tuned kernels that has the same mathematics, however it is spelt."""
+    for twin in BUILT_IN:
+        if twin.digest == model.digest:
+            return twin
+    for twin in BUILT_IN:
+        if (twin.K, twin.prior) == (model.K, model.prior) and not (model.noise or model.flip):
+            found = structure(model)
+            if found.FAMILY == "signs" and not any(found.THRESHOLDS):
+                output = DOUBLE.module(module_names(twin)["channel"]).output
+                labels = [output(*signs) for signs in itertools.product((1, -1), repeat=2)]
+                if labels == [found.LABELS[i] for i in found.BY_PATTERN]:
+                    return twin
+    return None
 
 
 def module_names(model: Model) -> dict[str, str]:
-    if model.digest not in INDEX:
-        raise InputError(f"no kernels for {model}: make the model with replicakit.model")
     return INDEX[model.digest]
 
 
@@ -35,11 +59,28 @@ def build_channel(model: Model, math: Arithmetic = DOUBLE) -> ThresholdUnits:
     return ThresholdUnits(math.module(module_names(model)["channel"]), _units(model), math)
 
 
-@lru_cache(maxsize=16)
-def build_system(model: Model, math: Arithmetic = DOUBLE) -> System:
+@lru_cache(maxsize=8)
+def _tuned(model: Model, math: Arithmetic) -> System:
     prior, channel = build_prior(model, math), build_channel(model, math)
     derived = DOUBLE.module(module_names(model)["evolution"])
     if model.regime is None:
-        return System(prior, channel, Exchangeable(_units(model)), derived, math)
+        span = Span(exchangeable_projectors(2), Scale(np.zeros(2), np.eye(2)))
+        stable = prior.kernels.RECOVERY_IS_STABLE
+        recovery = Recovery(0.0, prior.kernels.entropy()) if stable else None
+        return System(prior, channel, span, derived, math, recovery)
     limit = math.module(module_names(model)["limit"])
     return System(prior, ManyUnits(limit, channel), OneFreeEigenvalue(limit), derived, math)
+
+
+@lru_cache(maxsize=32)
+def build_system(model: Model, math: Arithmetic = DOUBLE) -> System:
+    if twin := tuned_twin(model):
+        return _tuned(twin, math)
+    if math is not DOUBLE:
+        raise InputError(
+            "digits beyond those that doubles earn are supported for the noiseless sign committee "
+            "at K = 2 and K = inf; for this model ask for fewer, or leave them out"
+        )
+    from replicakit.assemble import assemble  # the families take a while to import
+
+    return assemble(model).system

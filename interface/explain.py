@@ -1,16 +1,32 @@
 """A model's derivation, for people to read."""
 
 from replicakit import inputs
+from replicakit.assemble import assemble
+from replicakit.build import tuned_twin
 from replicakit.results import Derivation
 from replicakit.spec import Model
-from replicakit.symbolic.derivation import derive_model
+from replicakit.structure import derive_structure
+from replicakit.symbolic.derivation import assembled_sections, derive_model
+from replicakit.symbolic.families import family_part
 from replicakit.symbolic.printers.latex import print_latex
 from replicakit.symbolic.printers.text import print_text
+from replicakit.symbolic.records import Section
+
+
+def _sections(model: Model) -> tuple[Section, ...]:
+    if twin := tuned_twin(model):
+        return derive_model(twin).sections
+    found = derive_structure(model)
+    if found.constants["FAMILY"] == "formula" and not model.noise:
+        return found.section, family_part("multi_index").section
+    _, families, symmetry = assemble(model)
+    parts = [found, *map(family_part, families)]
+    return assembled_sections(parts, symmetry, gaussian=model.prior.gaussian)
 
 
 def derive(model: Model) -> Derivation:
     """Every step from the model's definition to its state evolution, as text and as LaTeX."""
-    sections = derive_model(inputs.require_model(model)).sections
+    sections = _sections(inputs.require_model(model))
     return Derivation(
         text=print_text(str(model), sections), latex=print_latex(str(model), sections)
     )

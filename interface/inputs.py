@@ -11,7 +11,7 @@ from replicakit.files import require_writable
 from replicakit.spec import Model
 
 SMALLEST_LOAD, LARGEST_LOAD = 1e-12, 1e6
-MAX_LOADS, MAX_DIGITS, MAX_STEPS = 10_000, 30, 100_000
+MAX_LOADS, MAX_VALUES, MAX_DIGITS, MAX_STEPS = 10_000, 1000, 30, 100_000
 THRESHOLD_NAMES = ("spinodal", "information", "specialization", "instability", "perfect")
 Init = Literal["uninformed", "informed"] | tuple[float, float]
 
@@ -40,6 +40,30 @@ def require_loads(alphas: Iterable[object]) -> list[float]:
     if not 1 <= len(loads) <= MAX_LOADS:
         raise InputError(f"a curve takes from 1 to {MAX_LOADS} loads")
     return loads
+
+
+def require_search(search: object) -> list[float]:
+    if search is None:
+        return []
+    loads = require_loads(search) if isinstance(search, Iterable) else []
+    if len(loads) != 2 or not 0 < loads[0] < loads[1]:
+        raise InputError(f"a range to search is two positive loads in order, not {search!r}")
+    return loads
+
+
+def require_values(values: object) -> list[float]:
+    listed = isinstance(values, Iterable) and not isinstance(values, str)
+    numbers = list(islice(values, MAX_VALUES + 1)) if listed else []  # type: ignore
+    finite = all(isinstance(each, Real) and each < 1e300 and not each < -1e300 for each in numbers)
+    if not finite or not 1 <= len(numbers) <= MAX_VALUES:
+        raise InputError(f"a scan takes from 1 to {MAX_VALUES} finite numbers")
+    return [int(each) if isinstance(each, Integral) else float(each) for each in numbers]
+
+
+def require_target(error: object) -> float:
+    if not isinstance(error, Real) or not error < 1e300 or error < 0:
+        raise InputError(f"the wanted error must be a number that is not negative, not {error!r}")
+    return float(error)
 
 
 def require_count(name: str, count: object, largest: int) -> int:

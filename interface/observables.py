@@ -1,7 +1,10 @@
-"""From the solvers' eigenvalues to the quantities that are reported, with their errors."""
+"""From the solvers' coordinates to the quantities that are reported, with their errors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from replicakit.estimate import Estimate, MatrixEstimate
 from replicakit.numeric.fixed_point import FixedPoint
@@ -10,29 +13,43 @@ from replicakit.numeric.protocols import Array, Point
 from replicakit.numeric.system import System
 from replicakit.results import Solution, State
 
-_ROUNDING = 4e-15  # relative, for the few operations from an eigenvalue to a quantity
+_ROUNDING = 4e-15  # relative, for the few operations from a coordinate to a quantity
 
 
 def _estimate(value: float, error: float, *, exact: bool = False) -> Estimate:
     return Estimate(float(value), 0.0 if exact else float(error + _ROUNDING * abs(value)))
 
 
+def generalization_error(system: System, point: Point, error: Array) -> Estimate:
+    """It falls as the overlap grows, and no faster than sqrt(V), so one worse point bounds it."""
+    value, quadrature = system.channel.generalization_error(point)
+    if system.ansatz.full:
+        error = error.sum() * system.ansatz.unit
+        worse = Point(point.q * (1 - error.max()), point.V + error)
+    else:
+        error = np.minimum(error, point.q)
+        worse = Point(point.q - error, point.V + error)
+    moved = abs(system.channel.generalization_error(worse)[0] - value) if error.any() else 0
+    if not point.V.any() and value < 1e-30:  # the trace of a floor under V
+        return Estimate(0.0, 0.0)
+    return _estimate(value, quadrature + 2.5 * moved)
+
+
 def _state_fields(system: System, point: Point, error: Array) -> dict[str, Any]:
-    ansatz, epsilon = system.ansatz, system.channel.generalization_error
-    exact = not (error.any() or (point.q * point.V).any())  # q is 0 or 1 by symmetry
-    spread = float(error.max()) + (not exact) * _ROUNDING * float(point.q.max())
-    # The generalization error falls with each eigenvalue of q, so two corners bracket it.
-    better, value, worse = (
-        epsilon(Point((point.q + shift).clip(0, 1), (point.V - shift).clip(0, 1)))
-        for shift in (error, 0, -error)
-    )
+    ansatz, overlap = system.ansatz, system.ansatz.overlap(point)
+    # Where symmetry makes q a matrix of whole numbers, it has no error at all.
+    exact = not (error.any() or (point.q * point.V).any() or (overlap % 1).any())
+    spread = float(error.max()) * ansatz.gain[0]
+    spread += (not exact) * _ROUNDING * float(np.abs(overlap).max() or point.q.max())
     q_d, q_a = ansatz.parts(point)
     return {
-        "q": MatrixEstimate(ansatz.overlap(point), spread),
-        "q_d": _estimate(q_d, spread, exact=q_d == 0 and not error[ansatz.breaking].any()),
-        "q_a": _estimate(q_a, 2 * spread, exact=exact),
-        "generalization_error": _estimate(value, abs(worse - better)),
-        "mmse": _estimate(ansatz.mmse(point), error.max(), exact=exact),
+        "q": MatrixEstimate(overlap, spread),
+        "q_d": _estimate(
+            q_d, 2 * spread, exact=q_d == 0 and not ansatz.parts(Point(error, error))[0]
+        ),
+        "q_a": _estimate(q_a, len(overlap) * spread, exact=exact or len(overlap) == 1),
+        "generalization_error": generalization_error(system, point, error),
+        "mmse": _estimate(ansatz.mmse(point), error.max() * ansatz.gain[0], exact=exact),
     }
 
 
@@ -40,28 +57,29 @@ def state(system: System, point: Point, error: Array) -> State:
     return State(**_state_fields(system, point, error))
 
 
-def solutions(system: System, fixed_points: Sequence[FixedPoint]) -> list[Solution]:
-    """For fixed points at one load, which must include every stable one."""
-    # An unstable point is never the best, though rounding could say so next to a transition.
-    best = max((each for each in fixed_points if each.stable), key=lambda each: each.free_entropy)
-    reached = destination(system, best.alpha, "uninformed", fixed_points)
-    return [_solution(system, each, each is best, each is reached) for each in fixed_points]
+def optimal(fixed_points: Sequence[FixedPoint]) -> FixedPoint:
+    """An unstable point is never the best, though rounding could say so next to a transition."""
+    return max((each for each in fixed_points if each.stable), key=lambda each: each.free_entropy)
 
 
-def _solution(system: System, found: FixedPoint, optimal: bool, uninformed: bool) -> Solution:
+def solution(system: System, found: FixedPoint, fixed_points: Sequence[FixedPoint]) -> Solution:
+    """One of the fixed points at a load, which must include every stable one."""
     r = None if found.r is None else system.ansatz.conjugate(found.r)
-    f = _estimate(found.free_entropy, found.free_entropy_error)
+    r_error = float(found.r_error.max()) * system.ansatz.gain[1]
+    f, unavoidable = found.free_entropy, found.alpha * system.label_entropy
+    f_error = found.free_entropy_error + 10 * _ROUNDING * abs(unavoidable)
+    finite = math.isfinite(f)
     return Solution(
         **_state_fields(system, found.point, found.error),
         alpha=found.alpha,
         branch=found.branch,
+        segment=found.segment,
         stable=found.stable,
-        optimal=optimal,
-        uninformed=uninformed,
-        r=None
-        if r is None
-        else MatrixEstimate(r, float(found.r_error.max() + _ROUNDING * r.max())),
-        free_entropy=f,
-        # Noiseless labels hold no entropy beyond what the weights put there.
-        mutual_information=Estimate(0.0 - f.value, f.error),
+        optimal=found is optimal(fixed_points),
+        uninformed=found is destination(system, found.alpha, "uninformed", fixed_points),
+        r=None if r is None else MatrixEstimate(r, r_error + _ROUNDING * float(np.abs(r).max())),
+        free_entropy=_estimate(f - unavoidable, f_error) if finite else None,
+        mutual_information=None
+        if system.exact_labels and found.alpha
+        else _estimate(0.0 - f, found.free_entropy_error),
     )

@@ -3,6 +3,7 @@
 import io
 import itertools
 import os
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,15 +14,24 @@ from matplotlib.patches import Patch
 from matplotlib.typing import LineStyleType
 
 from replicakit import api, inputs
+from replicakit.errors import InputError
+from replicakit.export import units_differ
 from replicakit.files import write_atomically
-from replicakit.results import Curve, Solution
+from replicakit.phase_plots import SHADE, draw_phase_diagram
+from replicakit.results import Curve, PhaseDiagram, Solution
 
-_BLUE, _ORANGE, _INK, _SHADE = "#0072B2", "#D55E00", "#222222", "#F0E442"  # colour-blind safe
-_STYLES: dict[tuple[bool, bool], tuple[str, float, LineStyleType]] = {  # by (optimal, stable)
-    (True, True): ("Bayes-optimal", 2.2, "-"),
-    (False, True): ("stable, not optimal", 1.0, "-"),
-    (False, False): ("unstable", 1.0, (0, (3, 2))),
+_BLUE, _ORANGE, _GREEN, _INK = "#0072B2", "#D55E00", "#009E73", "#222222"  # colour-blind safe
+_STYLES: dict[str, tuple[float, LineStyleType]] = {
+    "Bayes-optimal": (2.2, "-"),
+    "AMP": (1.8, (0, (1, 1))),
+    "stable": (1.0, "-"),
+    "unstable": (1.0, (0, (3, 2))),
 }
+
+
+def _role(point: Solution) -> str:
+    roles = (point.optimal, point.uninformed, point.stable, True)
+    return list(_STYLES)[roles.index(True)]
 
 
 def _with_transitions(curve: Curve) -> list[Solution]:
@@ -30,18 +40,18 @@ def _with_transitions(curve: Curve) -> list[Solution]:
     offsets = [side * x for side in (1, -1) for x in (1e-8, 1e-4, 4e-4, 1e-3, 2e-3, 4e-3)]
     near = {float(each) * (1 + x) for each in curve.thresholds for x in offsets}
     inside = [alpha for alpha in near if min(loads) < alpha < max(loads)]
-    extra = api.curve(curve.model, inside).points if inside else ()
+    # With the same extreme loads it is the same diagram, whose segments have the same numbers.
+    ends = {min(filter(None, loads), default=0), max(loads)}
+    extra = [p for p in api.curve(curve.model, [*inside, *ends]).points if p.alpha not in ends]
     return sorted([*curve.points, *extra], key=lambda point: point.alpha)
 
 
 def _draw(
     axes: Axes, points: Sequence[Solution], value: Callable[[Solution], float], colour: str
 ) -> None:
-    for branch, stable in dict.fromkeys((point.branch, point.stable) for point in points):
-        members = [p for p in points if (p.branch, p.stable) == (branch, stable)]
-        for optimal, group in itertools.groupby(members, key=lambda point: point.optimal):
-            run = list(group)
-            _, width, dashes = _STYLES[optimal, stable]
+    for segment in dict.fromkeys(point.segment for point in points):
+        for role, group in itertools.groupby((p for p in points if p.segment == segment), _role):
+            run, (width, dashes) = list(group), _STYLES[role]
             axes.plot(
                 [point.alpha for point in run],
                 [value(point) for point in run],
@@ -88,41 +98,43 @@ def _mark_transitions(top: Axes, bottom: Axes, curve: Curve) -> None:
         )
 
 
-def _shade_hard_phase(panels: Sequence[Axes], points: Sequence[Solution]) -> bool:
-    best = [point for point in points if point.optimal]
-    for easy, group in itertools.groupby(best, key=lambda point: point.uninformed):
-        run = list(group)
-        for axes in () if easy else panels:
-            axes.axvspan(run[0].alpha, run[-1].alpha, color=_SHADE, alpha=0.25, linewidth=0)
-    return not all(point.uninformed for point in best)
+def _overlaps(curve: Curve) -> dict[str, Callable[[Solution], float]]:
+    if curve.model.regime:
+        return {"$q_d$": lambda p: p.q_d.value, "$q_a$": lambda p: p.q_a.value}
+    K = int(curve.model.K)
+    entries = [(i, i) for i in range(K)] if units_differ(curve.points) else [(0, 0)]
+
+    def entry(i: int, j: int) -> Callable[[Solution], float]:
+        return lambda point: point.q.value[i, j]
+
+    shown = [*entries, (0, 1)] if K > 1 else entries
+    return {f"$q_{{{i + 1}{j + 1}}}$" if K > 1 else "$q$": entry(i, j) for i, j in shown[:3]}
 
 
-def plot(curve: Curve, path: str | os.PathLike[str] | None = None) -> Figure:
-    """Draw the curve, and save it if there is a path: .png, .pdf or .svg."""
-    file_format = None if path is None else inputs.require_picture(Path(path))
+def _draw_curve(curve: Curve) -> Figure:
     points, model = _with_transitions(curve), curve.model
     figure = Figure(figsize=(5.6, 6.2), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)
     _draw(top, points, lambda point: point.generalization_error.value, _INK)
-    if model.regime:
-        overlaps = {"$q_d$": lambda p: p.q_d.value, "$q_a$": lambda p: p.q_a.value}
-    else:
-        overlaps = {"$q_{11}$": lambda p: p.q.value[0, 0], "$q_{12}$": lambda p: p.q.value[0, 1]}
     keys = []
-    for (label, value), colour in zip(overlaps.items(), (_BLUE, _ORANGE), strict=True):
+    for (label, value), colour in zip(
+        _overlaps(curve).items(), (_BLUE, _ORANGE, _GREEN), strict=False
+    ):
         _draw(bottom, points, value, colour)
         keys.append(Line2D([], [], color=colour, linewidth=2.2, label=label))
-    bottom.legend(handles=keys, frameon=False, loc="center left")
+    bottom.legend(handles=keys, frameon=False, loc="best")
 
-    drawn = {(point.optimal, point.stable) for point in points}
+    drawn = set(map(_role, points))
     legend: list[Line2D | Patch] = [
         Line2D([], [], color=_INK, label=label, linewidth=width, linestyle=dashes)
-        for key, (label, width, dashes) in _STYLES.items()
-        if key in drawn
+        for label, (width, dashes) in _STYLES.items()
+        if label in drawn
     ]
-    if _shade_hard_phase((top, bottom), points):
-        legend.append(Patch(color=_SHADE, alpha=0.25, linewidth=0, label="hard phase"))
-    figure.legend(handles=legend, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    for axes, (start, end) in itertools.product((top, bottom), curve.hard_phases):
+        axes.axvspan(start, end, color=SHADE, alpha=0.25, linewidth=0)
+    if curve.hard_phases:
+        legend.append(Patch(color=SHADE, alpha=0.25, linewidth=0, label="hard phase"))
+    figure.legend(handles=legend, loc="outside lower center", ncols=5, frameon=False, fontsize=8)
     if points[0].alpha < points[-1].alpha:
         top.set_xlim(points[0].alpha, points[-1].alpha)
     _mark_transitions(top, bottom, curve)
@@ -132,7 +144,16 @@ def plot(curve: Curve, path: str | os.PathLike[str] | None = None) -> Figure:
     for axes in (top, bottom):
         axes.minorticks_on()
         axes.tick_params(which="both", direction="in", top=True, right=True)
-    figure.suptitle(str(model), fontsize=11, parse_math=False)
+    figure.suptitle(textwrap.fill(str(model), 64), fontsize=11, parse_math=False)
+    return figure
+
+
+def plot(curve: Curve | PhaseDiagram, path: str | os.PathLike[str] | None = None) -> Figure:
+    """Draw a curve or a scan, and save it if there is a path: .png, .pdf or .svg."""
+    if not isinstance(curve, Curve | PhaseDiagram):
+        raise InputError(f"expected a curve or a scan to draw, not {type(curve).__name__}")
+    file_format = None if path is None else inputs.require_picture(Path(path))
+    figure = _draw_curve(curve) if isinstance(curve, Curve) else draw_phase_diagram(curve)
     if path is not None:
         content = io.BytesIO()
         figure.savefig(content, format=file_format, dpi=200)

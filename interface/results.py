@@ -1,12 +1,17 @@
 """What the public functions return."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from replicakit.estimate import Estimate, MatrixEstimate, with_error
 from replicakit.spec import Model
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Span = tuple[float, float]  # of loads
 Evidence = Literal["symbolic identity", "numerical agreement", "statistical test"]
 Verdict = Literal["agrees", "close", "differs"]
 
@@ -30,13 +35,14 @@ class Solution(State):
     """A fixed point of state evolution. `r` is None at perfect recovery and at K = inf."""
 
     alpha: float
-    branch: Literal["unspecialized", "specialized", "perfect"]
+    branch: Literal["uninformative", "informative", "unspecialized", "specialized", "perfect"]
+    segment: int  # the same number along a stretch of a branch without a transition
     stable: bool
     optimal: bool  # it has the largest free entropy, so it is Bayes-optimal
     uninformed: bool  # state evolution reaches it from an uninformed start, as AMP does
     r: MatrixEstimate | None
-    free_entropy: Estimate
-    mutual_information: Estimate
+    free_entropy: Estimate | None  # None where it diverges
+    mutual_information: Estimate | None  # infinite if labels are continuous and noiseless
 
     @property
     def perfect(self) -> bool:
@@ -57,6 +63,8 @@ class Threshold:
     name: str
     value: Decimal  # rounded to the digits that it earns, or that were asked for
     error: float
+    order: Literal["continuous", "first-order"] | None  # None if the next branch was not followed
+    error_kind: Literal["quadrature", "sampling"]
 
     def __float__(self) -> float:
         return float(self.value)
@@ -65,13 +73,48 @@ class Threshold:
         return f"{self.name}: {with_error(self.value, self.error)}"
 
 
+class _Table:
+    __slots__ = ()
+
+    def to_frame(self) -> "DataFrame":
+        """The rows that `write_csv` writes, as a pandas DataFrame."""
+        from replicakit.export import to_frame  # which needs these classes
+
+        return to_frame(self)
+
+
+class Thresholds(_Table, tuple[Threshold, ...]):
+    """A tuple of thresholds, and what the search for them covered."""
+
+    searched: Span
+    hard_phases: tuple[Span, ...] | None  # None if not all branches were followed
+    notes: tuple[str, ...]
+
+    def __new__(cls, found: Iterable[Threshold] = (), **about: Any) -> Self:
+        self = super().__new__(cls, found)
+        vars(self).update(about)
+        return self
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Curve:
+class PhaseDiagram(_Table):
+    """The thresholds at each value of one parameter. A value that failed has its reason."""
+
+    model: Model
+    parameter: str
+    values: tuple[float, ...]
+    thresholds: tuple[Thresholds | None, ...]
+    failures: tuple[str | None, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Curve(_Table):
     """Every fixed point at each load, and the thresholds between the first load and the last."""
 
     model: Model
     points: tuple[Solution, ...]
     thresholds: tuple[Threshold, ...]
+    hard_phases: tuple[Span, ...]  # where the uninformed start misses the optimal fixed point
     notes: tuple[str, ...]  # on branches that were not followed over the whole range
 
 

@@ -32,15 +32,32 @@ _DEFINITIONS = {
     ("log10", 1): "log(x)/log(10)",
 }
 OVER_UNITS = {
-    "sum": "sum", "mean": "sum", "norm": "sum",
-    "prod": "product", "max": "largest", "min": "smallest",
+    "sum": "sum",
+    "mean": "sum",
+    "norm": "sum",
+    "prod": "product",
+    "max": "largest",
+    "min": "smallest",
 }
 _ALIASES = {
-    "+": "add", "*": "mul", "/": "div", "^": "pow", "|": "abs", "power": "pow",
+    "+": "add",
+    "*": "mul",
+    "/": "div",
+    "^": "pow",
+    "|": "abs",
+    "power": "pow",
     **dict.fromkeys(("heaviside", "theta", "θ"), "step"),
     **dict.fromkeys(("expit", "logistic"), "sigmoid"),
-    "sgn": "sign", "ln": "log", "arctan": "atan", "ceiling": "ceil", "swish": "silu",
-    "product": "prod", "maximum": "max", "minimum": "min", "clamp": "clip", "ncdf": "Phi",
+    "sgn": "sign",
+    "ln": "log",
+    "arctan": "atan",
+    "ceiling": "ceil",
+    "swish": "silu",
+    "product": "prod",
+    "maximum": "max",
+    "minimum": "min",
+    "clamp": "clip",
+    "ncdf": "Phi",
 }
 _CORE = {name: 2 if name in ("div", "pow") else 1 for name in FUNCTIONS}
 NAMES = sorted(

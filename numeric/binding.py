@@ -16,6 +16,7 @@ import tempfile
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -78,22 +79,26 @@ def cache_folder() -> Path:
     return folder
 
 
-def _load(folder: Path, name: str, source: bytes) -> Any:
-    path = folder / f"{name}.py"
+def load_module(name: str, source: bytes, folder: Path | None = None) -> ModuleType:
+    """Import this generated text from a real file, which numba needs for its cache."""
+    path = (folder or cache_folder()) / f"{name}.py"
     if not path.is_file() or path.read_bytes() != source:
-        write_atomically(path, source)
+        try:
+            write_atomically(path, source)
+        except InputError:  # such as a full disk
+            write_atomically(path := _private_folder() / path.name, source)
     spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.bound
+    exec(compile(source, path, "exec"), vars(module))  # never from a stale or damaged .pyc
+    return module
 
 
 def _compile(name: str, source: bytes, arguments: tuple[Any, ...]) -> Callable[..., None]:
     signature = tuple(map(numba.typeof, arguments))
 
     def build(folder: Path) -> Callable[..., None]:
-        bound = _load(folder, name, source)
+        bound = load_module(name, source, folder).bound
         bound.compile(signature)
         return bound
 

@@ -10,8 +10,7 @@ from replicakit.numeric.fixed_point import Linearized, Sheet
 from replicakit.numeric.protocols import Array
 from replicakit.numeric.roots import Root
 
-SMALLEST_VARIANCE = 1e-24  # a branch is followed no closer to perfect recovery
-_LONGEST_STEP, _SHORTEST_STEP, _MAX_NODES = 1.5, 1e-6, 2000
+_LONGEST_STEP, _SHORTEST_STEP, _MAX_NODES = 1.5, 1e-5, 1000
 
 
 class Node(NamedTuple):
@@ -30,10 +29,6 @@ class Node(NamedTuple):
     def kind(self) -> str | None:
         return self.root.equations.kind if self.root else None
 
-    @property
-    def vanishing(self) -> bool:
-        return bool(self.u[:-1].max(initial=0) > -math.log(SMALLEST_VARIANCE))
-
 
 def _node(u: Array, state: Linearized, heading: Array, root: Root | None = None) -> Node:
     tangent = np.linalg.solve(np.vstack([state.matrix, heading]), np.eye(len(u))[-1])
@@ -47,34 +42,69 @@ def node_at(sheet: Sheet, root: Root, heading: Array) -> Node:
 
 def correct(sheet: Sheet, guess: Array, heading: Array, iterations: int = 6) -> Node | None:
     """The branch's point on the plane through `guess` that is normal to `heading`."""
-    u = guess
+    u, rough = guess, sheet.system.rough
+    tolerance = min(0.03, 3e4 * rough)
     for _ in range(iterations):
         state = sheet.linearize(u, checked=False)
         step = np.linalg.solve(np.vstack([state.matrix, heading]), np.append(state.residual, 0))
         size = np.abs(step).max()
+        if not size < 1e3:
+            return None
         u = u - step / max(1.0, size)
-        if size < 3e-8:
+        # Stability is read off before the step, so next to a change of it the step must be short.
+        if size < min(tolerance, max(abs(state.update.growth - 1) / 3, 10 * rough, 3e-8)):
             return _node(u, state, heading)
     return None
 
 
+def vanishing(sheet: Sheet, node: Node) -> bool:
+    """Whether the branch has come as near to perfect recovery as it is followed."""
+    system, odds = sheet.system, sheet.chart.odds(node.u[:-1])
+    if system.recovery is None or not len(odds):
+        return False
+    return approaching(sheet, node) or bool(
+        (odds.min() if system.ansatz.full else odds.max()) > -math.log(system.smallest_variance)
+    )
+
+
+def approaching(sheet: Sheet, node: Node) -> bool:
+    """Whether V is on its way to 0 as the load nears that at which recovery turns stable."""
+    recovery, odds = sheet.system.recovery, sheet.chart.odds(node.u[:-1])
+    if recovery is None or not recovery.load or not len(odds):
+        return False
+    gap = math.log(recovery.load) - node.log_load
+    return bool(odds.min() > 7 and abs(gap) < 2e-3 and abs(node.tangent[-1]) < 4 * abs(gap) + 1e-5)
+
+
+def _hides_a_turn(last: Node, node: Node) -> bool:
+    """Whether the cubic through two nodes turns back and forth between them."""
+    chord = node.u - last.u
+    a, b = (each.tangent[-1] * np.linalg.norm(chord) for each in (last, node))
+    middle = 1.5 * chord[-1] - (a + b) / 4
+    return bool(a * b > 0 and middle * a < 0.3 * min(a * a, a * b))
+
+
 def follow(sheet: Sheet, start: Node, low: float, high: float) -> list[Node]:
-    """Nodes along the start's tangent, until the load leaves [low, high] or V nearly vanishes."""
+    """Nodes along the start's tangent, until the load leaves [low, high] or q or V vanishes."""
     nodes, step = [start], 0.5
+    bound = 0.05 + 3 * sheet.system.rough
     while step > _SHORTEST_STEP and len(nodes) < _MAX_NODES:
         last = nodes[-1]
         guess = last.u + step * last.tangent
         node = correct(sheet, guess, last.tangent)
         miss = math.inf if node is None else float(np.linalg.norm(node.u - guess))
-        if node is None or miss > 0.05 or node.tangent @ last.tangent < 0.97:
+        bends = node is None or miss > bound * max(1, step) or node.tangent @ last.tangent < 0.97
+        if node is None or bends or (step > 0.2 and _hides_a_turn(last, node)):
             step /= 2
             continue
         nodes.append(node)
         outside = not math.log(low) <= node.log_load <= math.log(high)
-        if outside or node.vanishing:
+        odds, before = (sheet.chart.odds(each.u[:-1]) for each in (node, last))
+        merging = odds.min(initial=0) < min(-7, before.min(initial=0))
+        if outside or vanishing(sheet, node) or (merging and abs(node.tangent[-1]) < 0.01):
             return nodes
         # Small odds enter as exp(x), which a cubic follows only over short steps.
-        longest = _LONGEST_STEP * (3 if (node.u[:-1] > 3).all() else 1)
-        step = min(longest, 2 * step, step * math.sqrt(0.012 / max(miss, 1e-9)))
+        longest = _LONGEST_STEP * (3 if (odds > 3).all() else 1)
+        step = min(longest, 2 * step, step * math.sqrt(0.25 * bound / max(miss, 1e-9)))
     load = math.exp(nodes[-1].log_load)
     raise NotConverged(f"the {sheet.branch} branch was lost near the load {load:.6g}")

@@ -1,11 +1,10 @@
 """Every branch of fixed points over a range of loads, cut into pieces of one stability.
 
-Branches are found from three seeds: the smallest load, each instability of the unspecialized
-branch, and an informed start at the largest load. A closed loop of fixed points that touches
-none of these would be missed.
+Branches are found from the smallest load, from each instability, from an informed start at the
+largest load, from the edge of perfect recovery's basin, and from wherever state evolution lands
+when a stable branch ends. A closed loop of fixed points that touches none of these is missed.
 """
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,75 +13,21 @@ from functools import lru_cache
 import numpy as np
 
 from replicakit.errors import NotConverged
-from replicakit.numeric import roots
-from replicakit.numeric.continuation import Node, correct, follow, node_at
+from replicakit.numeric.branches import both_ways, branch_off, settle
+from replicakit.numeric.continuation import Node, correct, vanishing
 from replicakit.numeric.fixed_point import (
     FixedPoint,
     Sheet,
-    describe,
+    closure,
     perfect_recovery,
     without_data,
 )
-from replicakit.numeric.interpolation import Arc, Forecast
+from replicakit.numeric.interpolation import Forecast
 from replicakit.numeric.protocols import Point
-from replicakit.numeric.segment import FIRST_OVERLAP, Segment
+from replicakit.numeric.segment import Segment
 from replicakit.numeric.system import System
 
-
-def _split(sheet: Sheet, nodes: list[Node], birth: FixedPoint | None = None) -> list[Segment]:
-    """Cut a branch at the roots where it turns back or changes stability."""
-    pieces = [[nodes[0]]]
-    for before, after in itertools.pairwise(nodes):
-        turns = before.tangent[-1] * after.tangent[-1] < 0
-        if turns or (before.growth < 1) != (after.growth < 1):
-            a, b = (n.tangent[-1] if turns else n.growth - 1 for n in (before, after))
-            equations = roots.Equations("fold" if turns else "marginal", (sheet.active,))
-            root = roots.find_root(equations, sheet.system, Arc(before, after).at(a / (a - b)))
-            cut = node_at(sheet, root, after.u - before.u)
-            if (cut.u - before.u) @ (after.u - cut.u) < 0:
-                raise NotConverged(f"a transition near {math.exp(cut.log_load):.4g} was missed")
-            pieces[-1].append(cut)
-            pieces.append([cut])
-        pieces[-1].append(after)
-    return [
-        Segment(
-            sheet,
-            tuple(piece if piece[0].log_load < piece[-1].log_load else piece[::-1]),
-            stable=all(node.growth < 1 for node in piece if node.root is None),
-            birth=birth if piece is pieces[0] else None,
-        )
-        for piece in pieces
-    ]
-
-
-def _seed(sheet: Sheet, point: Point, alpha: float, heading: float) -> Node:
-    """Iterate from `point` until Newton's method can take over, at a fixed load."""
-    u = np.append(sheet.coordinates(point), math.log(alpha))
-    for _ in range(100):
-        residual = sheet.linearize(u, checked=False).residual
-        u[:-1] += residual
-        if np.abs(residual).max(initial=0) < 0.3:
-            break
-    return _require(correct(sheet, u, heading * np.eye(len(u))[-1], iterations=20), alpha)
-
-
-def _require(node: Node | None, alpha: float) -> Node:
-    if node is None:
-        raise NotConverged(f"no start for a branch at the load {alpha:.6g}")
-    return node
-
-
-def _branch_off(
-    parent: Sheet, root: roots.Root, whole: Sheet, low: float, high: float
-) -> list[Segment]:
-    system, alpha = parent.system, math.exp(root.u[-1])
-    point = parent.point(root.u[:-1])
-    error = parent.point_error(point, root.error[:-1])
-    birth = describe(system, system.update(point, alpha), error, "unspecialized", True)
-    shift = FIRST_OVERLAP * system.ansatz.breaking
-    guess = np.append(whole.coordinates(Point(point.q + shift, point.V - shift)), root.u[-1])
-    start = _require(correct(whole, guess, np.append(system.ansatz.breaking, 0.0)), alpha)
-    return _split(whole, follow(whole, start, low, high), birth)
+_LARGEST_SEARCH = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,20 +36,27 @@ class Diagram:
     low: float
     high: float
     segments: tuple[Segment, ...]
+    whole: bool = True  # or only the branch that starts at the smallest load
 
     def sweep(
         self, loads: Iterable[float], *, stable_only: bool = False
     ) -> Iterator[list[FixedPoint]]:
         """The fixed points at each load in turn."""
-        wanted = [(s, Forecast()) for s in self.segments if s.stable or not stable_only]
+        wanted = [
+            (i, s, Forecast()) for i, s in enumerate(self.segments) if s.stable or not stable_only
+        ]
         for alpha in loads:
             if alpha == 0:
-                yield [without_data(self.system)]
+                yield [without_data(self.system, self.segments[0].sheet.branch)]
                 continue
             found = [
-                s.solve(alpha, forecast) for s, forecast in wanted if s.covers(math.log(alpha))
+                segment.solve(alpha, forecast)._replace(segment=i)
+                for i, segment, forecast in wanted
+                if segment.covers(math.log(alpha))
             ]
             perfect = perfect_recovery(self.system, alpha)
+            if not perfect and not any(each.stable for each in found):
+                raise NotConverged(f"no stable fixed point was found at the load {alpha:.15g}")
             yield [*found, perfect] if perfect else found
 
     def fixed_points(self, alpha: float, *, stable_only: bool = False) -> list[FixedPoint]:
@@ -116,38 +68,88 @@ class Diagram:
             (segment, math.exp(end.log_load))
             for segment in self.segments
             for end in (segment.nodes[0], segment.nodes[-1])
-            if end.vanishing
+            if vanishing(segment.sheet, end) and not segment.recovers
         ]
 
 
-def trace(system: System, loads: Iterable[float] = ()) -> Diagram:
-    """The diagram over whole decades of the load: 0.01 to 100, and more to cover these."""
-    decades = [-2, 2, *(math.log10(alpha) for alpha in loads if alpha > 0)]
-    return _trace(system, 10.0 ** math.floor(min(decades)), 10.0 ** math.ceil(max(decades)))
+def trace(system: System, loads: Iterable[float] = (), *, whole: bool = True) -> Diagram:
+    """The diagram over whole decades of the load: the system's own, and more to cover these."""
+    decades = [math.log10(alpha) for alpha in (*system.loads, *loads) if alpha > 0]
+    return _trace(system, 10.0 ** math.floor(min(decades)), 10.0 ** math.ceil(max(decades)), whole)
+
+
+def _first_branch(system: System, low: float, high: float) -> tuple[list[Segment], float]:
+    """From the smallest load, and on past `high` if it is heading for an instability."""
+    unit = system.ansatz.unit
+    sheet = closure(system, 0 * unit)
+    tiny = 1e-12 * sheet.chart.unit
+    start = settle(sheet, Point(tiny, unit - tiny), 0.9 * low)
+    if start is None:
+        raise NotConverged(f"no start for a branch at the load {0.9 * low:.6g}")
+    while True:
+        segments = both_ways(sheet, start, 0.9 * low, 1.2 * high)
+        before, last = segments[-1].nodes[-2:]
+        rising = math.log(max(last.growth, 1e-300) / max(before.growth, 1e-300))
+        heading = last.log_load > math.log(high) and last.growth > 1e-4
+        heading = heading and rising > 0.5 * (last.log_load - before.log_load)
+        if high >= _LARGEST_SEARCH or not (heading and segments[-1].stable and len(segments) == 1):
+            return segments, high
+        high *= 10
+
+
+def _known(node: Node, sheet: Sheet, segments: list[Segment]) -> bool:
+    point = sheet.point(node.u[:-1])
+    for segment in segments:
+        if segment.sheet.chart.size == sheet.chart.size and segment.covers(node.log_load):
+            gap = segment.guess(node.log_load)[:-1] - segment.sheet.coordinates(point)
+            if np.abs(gap).max(initial=0) < 0.2 + 0.02 * np.abs(node.u).max():
+                return True
+    return False
+
+
+def _seeds(top: Sheet, segments: list[Segment], low: float, high: float) -> Iterator[Node | None]:
+    """Points that may lie on further branches; `segments` grows as they are followed."""
+    system, unit = top.system, top.system.ansatz.unit
+
+    def stable_at(log_load: float) -> list[Segment]:
+        return [each for each in segments if each.stable and each.covers(log_load)]
+
+    if system.recovery is None:
+        reached = [s for s in stable_at(math.log(1.1 * high)) if s.sheet.chart.size == len(unit)]
+        if not any(top.chart.odds(s.nodes[-1].u[:-1]).min() > 3 for s in reached):
+            yield settle(top, Point(unit, 1e-6 * unit), 1.2 * high)
+    elif not any(
+        vanishing(top, end)
+        for s in segments
+        if s.sheet.chart.size == top.chart.size
+        for end in (s.nodes[0], s.nodes[-1])
+    ):
+        x = top.coordinates(Point(0.99 * unit, 0.01 * unit))
+        guess = np.append(x, math.log(system.recovery.load or 1))
+        yield correct(top, guess, np.append(x / np.linalg.norm(x), 0), iterations=30)
+    for segment in segments:
+        end = segment.nodes[-1]
+        several = system.recovery is None or top.chart.size > 2
+        if segment.stable and end.root and several and not stable_at(end.log_load + 1e-6):
+            q, V = segment.sheet.point(end.u[:-1])
+            start = Point(q + 0.05 * V, 0.95 * V)
+            yield settle(top, start, min(1.05 * math.exp(end.log_load), 1.2 * high))
 
 
 @lru_cache(maxsize=32)
-def _trace(system: System, low: float, high: float) -> Diagram:
-    breaking = system.ansatz.breaking
-    symmetric, whole = Sheet(system, ~breaking), Sheet(system, np.ones_like(breaking))
-    tiny, ones = np.full(len(breaking), 1e-12), np.ones(len(breaking))
-    start = _seed(symmetric, Point(tiny, ones), 0.9 * low, +1)
-    segments = _split(symmetric, follow(symmetric, start, 0.9 * low, 1.2 * high))
-    for segment in segments[:-1]:
+def _trace(system: System, low: float, high: float, whole: bool) -> Diagram:
+    segments, high = _first_branch(system, low, high)
+    if not whole:
+        return Diagram(system, low, high, tuple(segments), whole)
+    for segment in segments:  # which grows as it goes
         end = segment.nodes[-1]
         if end.root and end.kind == "marginal" and segment.stable:
-            segments += _branch_off(symmetric, end.root, whole, low, 1.2 * high)
-    if system.prior.recovery_entropy is None:
-        informed = _seed(whole, Point(ones, tiny), 1.1 * high, -1)
-        if not any(_lies_on(informed, whole, segment) for segment in segments):
-            segments += _split(whole, follow(whole, informed, low, 1.1 * high))
+            segments += branch_off(segment.sheet, end.root, 0.9 * low, 1.2 * high)
+    top = closure(system, system.ansatz.unit)
+    for node in _seeds(top, segments, low, high):
+        if node is not None and not _known(node, top, segments):
+            segments += both_ways(top, node, 0.9 * low, 1.2 * high)
     return Diagram(system, low, high, tuple(segments))
-
-
-def _lies_on(node: Node, sheet: Sheet, segment: Segment) -> bool:
-    if segment.sheet.branch != sheet.branch or not segment.covers(node.log_load):
-        return False
-    return bool(np.abs(segment.guess(node.log_load) - node.u).max() < 0.02)
 
 
 def forget() -> None:

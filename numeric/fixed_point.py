@@ -1,21 +1,19 @@
-"""The fixed-point equations in log-odds coordinates, and Newton's method at one load.
-
-With x = ln(q/V) and the logarithm of the load, power laws at both ends become straight lines,
-and q and V keep their relative accuracy. The unspecialized solution also drops out of the
-specialized equations, so Newton cannot fall onto it next to a continuous transition.
-"""
+"""The fixed-point equations on one chart, and Newton's method at one load."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from replicakit.errors import NotConverged
+from replicakit.numeric.ansatz import Branch
+from replicakit.numeric.charts import Chart
 from replicakit.numeric.protocols import Array, Point
 from replicakit.numeric.system import System, Update
 
-Branch = Literal["unspecialized", "specialized", "perfect"]
+_NO_OVERLAP = 1e-17  # what symmetry forbids is a squared rounding or quadrature error
 
 
 class FixedPoint(NamedTuple):
@@ -28,54 +26,48 @@ class FixedPoint(NamedTuple):
     r_error: Array
     free_entropy: float
     free_entropy_error: float
+    segment: int = 0  # which piece of the diagram it lies on
 
 
 class Linearized(NamedTuple):
     update: Update
     residual: Array
     matrix: Array  # the residual's derivatives in x, then in ln(alpha)
-    noise: Array  # the residual's error; zero if unchecked
+    noise: Array  # columns are the effects on the residual of independent errors; 0 if unchecked
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """The system with its inactive overlaps held at zero. A state u is (x..., ln alpha)."""
+    """The system with no overlap outside a chart. A state u is (x..., ln alpha)."""
 
     system: System
-    active: Array
+    chart: Chart
 
-    @property
+    @cached_property
     def branch(self) -> Branch:
-        return (
-            "specialized" if (self.active & self.system.ansatz.breaking).any() else "unspecialized"
-        )
+        return self.system.ansatz.branch(self.chart)
 
     def point(self, x: Array) -> Point:
-        odds = np.zeros(len(self.active), self.system.math.dtype) + self.system.math.number(0)
-        odds[self.active] = self.system.math.exp(x)
-        return Point(odds / (1 + odds), 1 / (1 + odds))
+        return self.chart.point(x, self.system.math)
 
     def coordinates(self, point: Point) -> Array:
-        return self.system.math.log(point.q[self.active] / point.V[self.active])
+        return self.chart.coordinates(point, self.system.math)
 
     def point_error(self, point: Point, x_error: Array) -> Array:
-        error = np.zeros(len(self.active))
-        error[self.active] = x_error
-        return error * point.q * point.V
+        return np.abs(self.chart.tangents(point)) @ x_error
 
     def linearize(self, u: Array, *, checked: bool) -> Linearized:
-        active, point = self.active, self.point(u[:-1])
+        chart, point = self.chart, self.point(u[:-1])
         update = self.system.update(point, self.system.math.exp(u[-1]), checked=checked)
-        q, V = update.image.q[active], update.image.V[active]
-        slopes = np.column_stack([update.jacobian * (point.q * point.V), update.load_slope])
-        matrix = slopes[active][:, np.append(active, True)] / (q * V)[:, None]
-        matrix -= np.eye(len(q), len(u))
-        noise = np.zeros(len(q))
+        into, out_of = chart.cotangents(update.image), chart.tangents(point)
+        matrix = into @ np.column_stack([update.jacobian @ out_of, update.load_slope])
+        matrix -= np.eye(chart.size, len(u))
+        noise = np.zeros((chart.size, 0))
         if update.errors is not None:
-            noise = update.errors.image.q[active] / q + update.errors.image.V[active] / V
-            noise += self.system.math.rounding / 20 * (1 + abs(u).max())  # of exp and log
-        residual = self.system.math.log(q / V) - u[:-1]
-        return Linearized(update, residual, matrix, noise.astype(float))
+            rounding = self.system.math.rounding / 20 * (1 + abs(u).max())  # of exp and log
+            quadrature = into * chart.blend(update.image, update.errors.image)
+            noise = np.column_stack([quadrature, rounding * np.eye(chart.size)]).astype(float)
+        return Linearized(update, self.coordinates(update.image) - u[:-1], matrix, noise)
 
     def solve(self, x: Array, alpha: float, *, stable: bool, checked: bool = False) -> FixedPoint:
         """Newton's method from x: unchecked at first, and last a checked step too short to bend."""
@@ -86,17 +78,35 @@ class Sheet:
             step = inverse @ residual
             size = float(np.abs(step).max(initial=0))
             u[:-1] -= step / max(1.0, size)
-            if checked:
+            if update.errors is not None:
                 # In these coordinates the residual's second derivatives are of order 1 at most,
-                # and they vanish with q_d next to a continuous transition.
-                bend = 4 * float((np.abs(step) * np.minimum(1, 10 * np.exp(u[:-1]))).max(initial=0))
-                if (size * bend <= noise).all():
+                # and they vanish with the new overlap next to a continuous transition.
+                small = np.minimum(1, 10 * np.exp(self.chart.odds(u[:-1])))
+                moved = np.abs(step) * (small if len(small) == len(step) else 1)
+                blur = update.errors.jacobian.max() / max(np.abs(update.jacobian).max(), 1)
+                left = size * (4 * moved.max(initial=0) + blur)
+                if (left <= np.abs(noise).sum(axis=1)).all():
                     point = self.point(u[:-1])
-                    error = self.point_error(point, np.abs(inverse) @ (noise + size * bend))
+                    effects = self.chart.tangents(point) @ inverse
+                    error = np.abs(effects @ noise).sum(axis=1) + left * np.abs(effects).sum(axis=1)
                     found = describe(self.system, update, error, self.branch, stable, point)
                     return found._replace(alpha=alpha)
-            checked = checked or size < 5e-4 or iteration > 10
+            checked = checked or size < max(5e-4, self.system.rough**0.5) or iteration > 10
         raise NotConverged(f"Newton's method found no {self.branch} fixed point at {alpha:g}")
+
+
+def closure(system: System, q: Array) -> Sheet:
+    """The smallest sheet that holds the directions of q and that state evolution never leaves."""
+    ansatz = system.ansatz
+    chart, whole = ansatz.chart(q, 0), ansatz.chart(ansatz.unit, 0)
+    while chart.size < whole.size:
+        inside = 0.4 * chart.unit
+        image = system.update(Point(inside, ansatz.unit - inside), 1.0).image.q
+        wider = ansatz.chart(chart.unit + image, _NO_OVERLAP)
+        if wider.size == chart.size:
+            return Sheet(system, chart)
+        chart = wider
+    return Sheet(system, whole)
 
 
 def describe(
@@ -109,11 +119,12 @@ def describe(
 ) -> FixedPoint:
     """The fixed point within `error` of `point`, which is at or next to a checked update's."""
     assert update.errors is not None
-    point = point or update.point
-    shift = np.where(point.q < point.V, point.q - update.point.q, update.point.V - point.V)
-    distance = error + np.abs(shift)
-    r_distance = update.r_slope @ distance
-    bent = 4 * r_distance * (distance / update.point.V).max()
+    point, unit = point or update.point, system.ansatz.unit
+    low = unit @ point.q < unit @ point.V if system.ansatz.full else point.q < point.V
+    shift = np.where(low, point.q - update.point.q, update.point.V - point.V)
+    distance, slope = error + np.abs(shift), np.abs(update.r_slope)
+    r_distance = slope @ distance
+    bent = 4 * r_distance * (distance[unit > 0] / update.point.V[unit > 0]).max()
     # f is stationary at a fixed point, so the distance enters at second order only.
     second_order = system.ansatz.multiplicities @ (r_distance * distance) * (1 + update.growth)
     return FixedPoint(
@@ -123,22 +134,22 @@ def describe(
         point=point,
         error=error,
         r=update.r + update.r_slope @ shift,
-        r_error=update.r_slope @ error + bent + update.errors.r,
+        r_error=slope @ error + bent + update.errors.r,
         free_entropy=float(update.free_entropy),
         free_entropy_error=update.errors.free_entropy + float(second_order),
     )
 
 
-def without_data(system: System) -> FixedPoint:
-    zero = np.zeros(len(system.ansatz.breaking))
-    return describe(system, system.update(Point(zero, zero + 1), 0.0), zero, "unspecialized", True)
+def without_data(system: System, branch: Branch) -> FixedPoint:
+    unit = system.ansatz.unit
+    return describe(system, system.update(Point(0 * unit, unit), 0.0), 0 * unit, branch, True)
 
 
 def perfect_recovery(system: System, alpha: float) -> FixedPoint | None:
-    """The boundary fixed point V = 0, for priors that make it stable."""
-    entropy = system.prior.recovery_entropy
-    if entropy is None:
+    """The boundary fixed point V = 0, where it is stable."""
+    if system.recovery is None or alpha < system.recovery.load:
         return None
-    zero = np.zeros(len(system.ansatz.breaking))
-    point = Point(zero + 1, zero)
-    return FixedPoint(alpha, "perfect", True, point, zero, None, zero, -entropy, math.ulp(entropy))
+    entropy, unit = system.recovery.entropy, system.ansatz.unit
+    f, error = (math.inf, 0.0) if entropy is None else (-entropy, 4 * math.ulp(entropy))
+    zero = 0 * unit
+    return FixedPoint(alpha, "perfect", True, Point(unit, zero), zero, None, zero, f, error, -1)

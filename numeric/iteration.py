@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from replicakit.errors import NotConverged
-from replicakit.numeric.fixed_point import FixedPoint
+from replicakit.numeric.fixed_point import FixedPoint, Sheet, closure
 from replicakit.numeric.protocols import Array, Point
 from replicakit.numeric.system import System
 
 Start = Literal["uninformed", "informed"] | Point
-_TINY_OVERLAP, _TINY_VARIANCE = 1e-8, 1e-30
+_TINY_OVERLAP = 1e-8
 
 
 class Iterate(NamedTuple):
@@ -21,44 +21,51 @@ class Iterate(NamedTuple):
     distance: float  # to the fixed point ahead, relative to V; inf if none attracts yet
 
 
+def _tiny_variance(system: System) -> float:
+    return system.smallest_variance**1.25
+
+
 def _starting_point(system: System, start: Start) -> Point:
-    size = len(system.ansatz.breaking)
+    unit, tiny = system.ansatz.unit, _tiny_variance(system)
     if start == "uninformed":
-        return system.ansatz.point(_TINY_OVERLAP, _TINY_OVERLAP)
+        return Point(_TINY_OVERLAP * unit, (1 - _TINY_OVERLAP) * unit)
     if start == "informed":
-        return Point(np.ones(size), np.full(size, _TINY_VARIANCE))
+        return Point(unit, tiny * unit)
     assert isinstance(start, Point)
-    return Point(start.q, np.maximum(start.V, _TINY_VARIANCE))
+    return Point(start.q, start.V + tiny * unit)
+
+
+def _next_point(sheet: Sheet, image: Point) -> Point:
+    """The image with q + V = 1, each from the quadrature where it is small, and V kept from 0."""
+    unit = sheet.chart.unit
+    floored = Point(image.q + 1e-300 * unit, image.V + _tiny_variance(sheet.system) * unit)
+    return sheet.point(sheet.coordinates(floored))
 
 
 def evolve(system: System, alpha: float, start: Start) -> Iterator[Iterate]:
     """The start and then every update, until perfect recovery if that comes."""
-    point = _starting_point(system, start)
-    error = np.zeros(len(point.q))
-    symmetric = system.ansatz.breaking & (point.q == 0)  # stays so, whatever rounding says
+    point, unit, tiny = _starting_point(system, start), system.ansatz.unit, _tiny_variance(system)
+    sheet, error = closure(system, point.q), 0 * unit  # a symmetry holds, whatever rounding says
+    recovers = system.recovery is not None and alpha >= system.recovery.load
     yield Iterate(point, error, np.inf)
     while True:
         update = system.update(point, alpha)
         assert update.errors is not None
-        q, V = np.where(symmetric, 0, update.image.q), np.where(symmetric, 1, update.image.V)
-        vanished = V < _TINY_VARIANCE
-        if vanished.all() and system.prior.recovery_entropy is not None:
-            yield Iterate(Point(np.ones(len(q)), 0 * V), V + _TINY_VARIANCE, 0.0)
+        if alpha == 0:
+            yield Iterate(Point(0 * unit, unit), 0 * unit, 0.0)
             return
-        # Only the smaller of q and V is taken from the quadrature, which keeps q + V = 1.
-        high = q > V
-        q, V = np.where(high, 1 - V, q), np.where(high, np.maximum(V, _TINY_VARIANCE), 1 - q)
-        fresh = np.where(high, update.errors.image.V, update.errors.image.q)
-        jacobian = update.jacobian * ~(symmetric | vanished)[:, None]  # a held value does not move
-        error = np.where(symmetric, 0, jacobian @ error + fresh + vanished * _TINY_VARIANCE)
+        if recovers and (np.abs(update.image.V) < tiny).all():
+            yield Iterate(Point(unit, 0 * unit), 2 * tiny * unit, 0.0)
+            return
+        before, point = point, _next_point(sheet, update.image)
+        free = np.abs(sheet.chart.tangents(point)).sum(axis=1) > 0
+        free &= (tiny < update.image.V) | (unit == 0)
+        jacobian = update.jacobian * free[:, None]  # a held value does not move
+        fresh = sheet.chart.blend(point, update.errors.image) + tiny * sheet.chart.unit
+        error = np.abs(jacobian) @ error + fresh
         rate = np.abs(np.linalg.eigvals(jacobian)).max()
-        step = np.max(np.abs(V - point.V) / V)
-        point = Point(q, V)
+        step = np.max(np.abs(point.V - before.V)[unit > 0] / point.V[unit > 0])
         yield Iterate(point, error, float(step / (1 - rate)) if rate < 1 else np.inf)
-
-
-def _below(a: Point, b: Point) -> bool:
-    return bool((a.q * b.V <= b.q * a.V).all())  # by the odds, which resolve both ends
 
 
 def destination(
@@ -66,26 +73,26 @@ def destination(
 ) -> FixedPoint:
     """Which of all the fixed points at this load state evolution converges to.
 
-    Next to a transition that takes millions of steps, which need not be run. No entry of the
-    Jacobian is negative, so an update keeps the order of overlaps, and an iterate can never pass
-    a fixed point. Once just one stable fixed point is within reach, it is the limit.
+    Next to a transition that takes millions of steps, which need not be run. An update keeps the
+    order of overlaps, so an iterate can never pass a fixed point. Once just one stable fixed
+    point is within reach, it is the limit.
     """
-    attractors = [each for each in fixed_points if each.stable]
+    attractors, ansatz = [each for each in fixed_points if each.stable], system.ansatz
     if not isinstance(start, Point):
         pick = min if start == "uninformed" else max
-        return pick(attractors, key=lambda each: each.point.q.sum())
-    if not start.q[system.ansatz.breaking].any():
-        attractors = fixed_points = [
-            each for each in fixed_points if each.branch == "unspecialized"
-        ]
+        return pick(attractors, key=lambda each: (ansatz.unit @ each.point.q, -each.point.V[0]))
+    size = closure(system, start.q).chart.size
+    if size < len(ansatz.unit):  # the start has a symmetry, so the directions across do not count
+        fixed_points = [f for f in fixed_points if ansatz.chart(f.point.q, 0).size <= size]
+        attractors = fixed_points
     for point, _, distance in itertools.islice(evolve(system, alpha, start), 10_000):
-        floors = [each.point for each in fixed_points if _below(each.point, point)]
-        ceilings = [each.point for each in fixed_points if _below(point, each.point)]
+        floors = [each.point for each in fixed_points if ansatz.below(each.point, point)]
+        ceilings = [each.point for each in fixed_points if ansatz.below(point, each.point)]
         within_reach = [
             each
             for each in attractors
-            if all(_below(floor, each.point) for floor in floors)
-            and all(_below(each.point, ceiling) for ceiling in ceilings)
+            if all(ansatz.below(floor, each.point) for floor in floors)
+            and all(ansatz.below(each.point, ceiling) for ceiling in ceilings)
         ]
         if len(within_reach) == 1:
             return within_reach[0]

@@ -4,19 +4,29 @@ The loop is then compiled once for all models, and each model compiles only its 
 """
 
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic, overload
 
+from replicakit.numeric.binding import cache_folder
+
 Function = Callable[[float, float, float], float]
+NO_FUNCTION = 0  # in place of a pointer that is never called
 
 
 @cache
 def _callback(function: Function) -> Any:
-    return numba.cfunc("float64(float64, float64, float64)", error_model="numpy")(function)
+    """A function from the cache folder is kept there in compiled form too."""
+    build = partial(numba.cfunc, "float64(float64, float64, float64)", error_model="numpy")
+    if Path(function.__code__.co_filename).is_relative_to(cache_folder()):
+        with suppress(Exception):  # a damaged cache file raises whatever its bytes lead to
+            return build(cache=True)(function)
+    return build()(function)
 
 
 def pointer(function: Function) -> Any:

@@ -34,7 +34,7 @@ def precise_arithmetic(digits: int) -> Iterator[Arithmetic]:
 
 
 def precise_load(
-    root: Root,
+    root: Root | None,
     build: Callable[[Arithmetic], System],
     digits: int,
     progress: Callable[[float], None],
@@ -46,5 +46,6 @@ def precise_load(
 
     with precise_arithmetic(digits) as arithmetic:
         system = build(arithmetic)
+        assert root is not None  # a system in mpmath has no other kind of threshold
         alpha, error = polish(root, system, report).load(system)
         return Decimal(str(alpha)), error

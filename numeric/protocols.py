@@ -1,6 +1,6 @@
 """All that a solver knows of a prior or a channel.
 
-Overlaps, variances and conjugates are vectors of eigenvalues: see `ansatz`. Entries are doubles,
+Overlaps, variances and conjugates are vectors of coordinates: see `ansatz`. Entries are doubles,
 or mpmath numbers in arrays of objects when the arithmetic is precise.
 """
 
@@ -47,10 +47,6 @@ class Expansion(NamedTuple):
 class PriorPotential(Protocol):
     """psi(r) - Tr(rho r)/2 as the value, and the derivatives of psi."""
 
-    @property
-    def recovery_entropy(self) -> Any | None:
-        """-f at perfect recovery if that is a stable fixed point, and otherwise None."""
-
     def expand(self, r: Array, *, checked: bool = True) -> Expansion:
         """Raises NotConverged, naming the accuracy reached, if the tolerance is missed.
 
@@ -59,13 +55,13 @@ class PriorPotential(Protocol):
 
 
 class ChannelPotential(Protocol):
-    """Psi(q) and its derivatives."""
+    """Psi(q) + H(y | z) as the value, and its derivatives."""
 
     def expand(self, point: Point, *, checked: bool = True) -> Expansion:
         """As for a prior."""
 
-    def generalization_error(self, point: Point) -> float:
-        """E(yhat - y)^2 / 2 for the posterior mean yhat."""
+    def generalization_error(self, point: Point) -> tuple[float, float]:
+        """E(yhat - y)^2 / 2 for the posterior mean yhat, and the error of its quadrature."""
 
 
 class Moments(NamedTuple):
@@ -81,11 +77,18 @@ class Moments(NamedTuple):
     variance: Any  # for a prior the matrix E[H], and for a channel the number E Var(y | omega)
 
 
-class MatrixChannel(Protocol):
-    """A channel of a few units, at any overlap, in the model's own units."""
+class Refined(Protocol):
+    @property
+    def rough(self) -> float:
+        """The depth of a pass that only guides a search."""
 
-    rough: float  # the depth of a pass that only guides a search
-    tolerance: float  # the relative error that reported values must meet
+    @property
+    def tolerance(self) -> float:
+        """The relative error that reported values must meet."""
+
+
+class MatrixChannel(Refined, Protocol):
+    """A channel of a few units, at any overlap, in the model's own units."""
 
     def moments(self, root: Array, V: Array, axes: Array, depth: float) -> Moments:
         """One pass that aims at the relative error exp(-depth).
@@ -94,11 +97,8 @@ class MatrixChannel(Protocol):
         """
 
 
-class MatrixPrior(Protocol):
+class MatrixPrior(Refined, Protocol):
     """A row of a few weights with mean 0 and covariance I, at any conjugate."""
-
-    rough: float
-    tolerance: float
 
     def moments(self, root: Array, axes: Array, depth: float) -> Moments:
         """As for a channel, at r = root root^T."""

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from replicakit.errors import NotConverged
-from replicakit.numeric.arithmetic import Arithmetic
+from replicakit.numeric.arithmetic import DOUBLE, Arithmetic
 from replicakit.numeric.protocols import Array, Expansion, Terms
 
+ON_A_LINE, ROUGH_ON_A_LINE = replace(DOUBLE, tolerance=1e-11), 12.0  # for one field or weight
 _GROWTH, _MAX_REFINEMENTS = 1.15, 8
 _ALLOWANCE = {  # by the number of eigenvalues; squared Hessians have sharper poles
-    1: np.array([1, 1, 30]),
+    1: np.array([1, 1, 30, 1]),
     2: np.array([1, 1, 1, 30, 30, 30, 30, 1, 1]),
 }
 
 
-def _scales(flat: Array, size: int, offset: float) -> tuple[Array, Array]:
+def _scales(flat: Array, size: int) -> tuple[Array, Array]:
     """The size of each output, and the size that governs its rounding error.
 
     A mixed derivative may vanish, and is measured by the pure ones. The gradient is a mean square
@@ -26,10 +29,50 @@ def _scales(flat: Array, size: int, offset: float) -> tuple[Array, Array]:
     curvature = [math.sqrt(each) for each in (scale[2:3] if size == 1 else scale[3:6:2])]
     if size == 2:
         scale[4] = scale[6] = curvature[0] * curvature[1]
-    noisy = [max(scale[0], offset), *scale[1:]]
+    noisy = scale.copy()
     for i, each in enumerate(curvature, start=1):
         noisy[i] += math.sqrt(scale[i] * each) / 4 + 1e-15 * each
     return np.array(scale), np.array(noisy)
+
+
+def converge(
+    integrate: Callable[[float], Array],
+    tolerance: float,
+    measure: Callable[[Array], tuple[Array, Array]],
+) -> tuple[Array, Array]:
+    """Run `integrate(depth)` on ever finer and wider grids, until two agree.
+
+    `measure` gives the difference allowed in each output, and its rounding error. The grids share
+    no node, so no error mode is common to both. The finer result is returned with the coarser
+    one's error. Since one output's difference can vanish by chance, each also gets a share of
+    the largest.
+    """
+    depth = -math.log(tolerance)
+    coarse = integrate(depth)
+    for _ in range(_MAX_REFINEMENTS):
+        depth *= _GROWTH
+        fine = integrate(depth)
+        allowed, rounding = measure(fine)
+        difference = np.abs((fine - coarse).astype(float))
+        worst = float((difference / (allowed + rounding + 1e-300)).max())
+        if worst <= 1:
+            return fine, difference + 0.03 * worst * allowed + rounding
+        coarse = fine
+    raise NotConverged(f"a quadrature reached {worst * tolerance:.0e}, short of {tolerance:.0e}")
+
+
+def twice(integrate: Callable[[float], Any], tolerance: float = 1e-12) -> tuple[Any, Any]:
+    """For numbers that no solver depends on: the finer of two passes, and what error it has."""
+    coarse, fine = (integrate(-math.log(tolerance) * each) for each in (1, _GROWTH))
+    if not np.isfinite([coarse, fine]).all():
+        raise NotConverged("a quadrature met a value that is not finite")
+    return fine, 2 * abs(fine - coarse) + (tolerance / 30) * abs(fine)
+
+
+def require_mass(mass: float, depth: float) -> None:
+    """A quadrature that misses some of its probability cannot be trusted to refine."""
+    if not abs(mass - 1) < 3e3 * math.exp(-depth) + 1e-12:
+        raise NotConverged(f"a quadrature found the total probability {mass:.12g}")
 
 
 def refine(
@@ -38,32 +81,29 @@ def refine(
     size: int,
     *,
     checked: bool,
+    rough: float | None = None,
     conditioning: float | Array = 1.0,
     offset: float = 0.0,
+    jitter: tuple[float, float] | None = None,
+    floor: float | Array = 1e-300,
 ) -> Expansion:
-    """Run `integrate(depth)` on ever finer and wider grids, until two agree.
+    """`converge` for a potential of `size` eigenvalues, or if unchecked one pass at `rough`.
 
-    The grids share no node, so no error mode is common to both. The finer result is returned
-    with the coarser one's error. Since one output's difference can vanish by chance, each also
-    gets a share of the largest. `conditioning` magnifies the allowance for rounding, and
-    `offset` is the size of a constant that was subtracted from the value.
+    `conditioning` magnifies the allowance for rounding, and `floor` adds to it. `offset` is the
+    size of a constant that was subtracted from the value. `jitter` holds the rounding errors of
+    g and H, for one eigenvalue.
     """
-    depth = -math.log(math_.tolerance)
     if not checked:
-        return Expansion(Terms.unpack(integrate(0.72 * depth), size), None)
-    coarse = integrate(depth)
-    allowed = math_.tolerance * _ALLOWANCE[size][: len(coarse)]
-    for _ in range(_MAX_REFINEMENTS):
-        depth *= _GROWTH
-        fine = integrate(depth)
-        scale, noisy = _scales(fine, size, offset)
-        scale *= allowed
-        rounding = math_.rounding * conditioning * noisy + 1e-300
-        difference = np.abs((fine - coarse).astype(float))
-        worst = float((difference / (scale + rounding)).max())
-        if worst <= 1:
-            errors = difference + 0.03 * worst * scale + rounding
-            return Expansion(Terms.unpack(fine, size), Terms.unpack(errors, size))
-        coarse = fine
-    reached = worst * math_.tolerance
-    raise NotConverged(f"a quadrature reached {reached:.0e}, short of {math_.tolerance:.0e}")
+        depth = rough or -0.72 * math.log(math_.tolerance)
+        return Expansion(Terms.unpack(integrate(depth), size), None)
+
+    def measure(fine: Array) -> tuple[Array, Array]:
+        scale, noisy = _scales(fine, size)
+        rounding = math_.rounding * conditioning * noisy + floor
+        rounding[0] += math_.rounding * offset
+        if jitter:
+            rounding[1:3] += np.array(jitter) * (np.sqrt(scale[1:3]) + jitter)
+        return scale * math_.tolerance * _ALLOWANCE[size][: len(fine)], rounding
+
+    fine, errors = converge(integrate, math_.tolerance, measure)
+    return Expansion(Terms.unpack(fine, size), Terms.unpack(errors, size))

@@ -10,14 +10,15 @@ from typing import Any, Literal
 import numpy as np
 
 from replicakit.errors import NotConverged
-from replicakit.numeric.fixed_point import Sheet
+from replicakit.numeric.charts import Chart
+from replicakit.numeric.fixed_point import Linearized, Sheet
 from replicakit.numeric.protocols import Array, Point
-from replicakit.numeric.system import System, Update
+from replicakit.numeric.system import System
 
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """One condition on the branches with these active coordinates.
+    """One condition on the branches with these charts.
 
     marginal: the largest eigenvalue of the Jacobian, in any direction, is 1.
     fold: the branch turns back, so the Jacobian along it has the eigenvalue 1.
@@ -25,36 +26,77 @@ class Equations:
     """
 
     kind: Literal["marginal", "fold", "crossing"]
-    actives: tuple[Array, ...]
+    charts: tuple[Chart, ...]
 
     def states(self, u: Array) -> list[Array]:
         """Each branch's own (x..., ln alpha)."""
-        ends = np.cumsum([active.sum() for active in self.actives])
+        ends = np.cumsum([chart.size for chart in self.charts])
         return [np.append(x, u[-1]) for x in np.split(u, ends)[:-1]]
 
-    def __call__(self, system: System, u: Array, checked: bool) -> tuple[Array, Array]:
-        """The residuals and their errors."""
-        sides = [
-            Sheet(system, active).linearize(state, checked=checked)
-            for active, state in zip(self.actives, self.states(u), strict=True)
-        ]
-        value, error = self._condition(system, [side.update for side in sides])
-        residuals = np.concatenate([*(side.residual for side in sides), [value]])
-        return residuals, np.concatenate([*(side.noise for side in sides), [error]])
+    def _sides(self, system: System, u: Array, checked: bool) -> list[Linearized]:
+        pairs = zip(self.charts, self.states(u), strict=True)
+        return [Sheet(system, chart).linearize(state, checked=checked) for chart, state in pairs]
 
-    def _condition(self, system: System, updates: list[Update]) -> tuple[Any, float]:
-        first, errors = updates[0], [update.errors for update in updates if update.errors]
+    def __call__(self, system: System, u: Array, checked: bool) -> tuple[Array, Array]:
+        """The residuals, and as columns the effects of their independent errors."""
+        sides = self._sides(system, u, checked)
+        value, error = self._condition(system, sides)
+        residuals = np.concatenate([*(side.residual for side in sides), [value]])
+        return residuals, _blocks([*(side.noise for side in sides), np.array([[float(error)]])])
+
+    def linearize(self, system: System, u: Array) -> tuple[Array, Array]:
+        """The unchecked residuals and their Jacobian."""
+        sides = self._sides(system, u, False)
+        residuals = [
+            *(side.residual for side in sides),
+            np.array(self._condition(system, sides)[:1]),
+        ]
+        rows = np.column_stack(
+            [
+                _blocks([side.matrix[:, :-1] for side in sides]),
+                np.concatenate([side.matrix[:, -1] for side in sides]),
+            ]
+        )
+        if self.kind == "crossing":  # f is stationary, so only the load moves it
+            slopes = [side.update.load_gain for side in sides]
+            last = np.eye(len(u))[-1] * (slopes[0] - sum(slopes[1:]))
+        else:  # this slope holds third derivatives, so it is differenced
+            h = min(0.05, system.rough ** (1 / 3))
+            ahead, behind = (
+                np.array([self._condition(system, self._sides(system, v, False))[0] for v in near])
+                for near in (u + h * np.eye(len(u)), u - h * np.eye(len(u)))
+            )
+            last = (ahead - behind) / (2 * h)
+        return np.concatenate(residuals), np.vstack([rows, last])
+
+    def _condition(self, system: System, sides: list[Linearized]) -> tuple[Any, float]:
+        first = sides[0].update
+        errors = [side.update.errors for side in sides if side.update.errors]
         if self.kind == "crossing":
-            entropy = system.prior.recovery_entropy
-            gap = first.free_entropy + (-updates[1].free_entropy if updates[1:] else entropy)
-            return gap, sum(each.free_entropy for each in errors)
-        error = sum(each.jacobian.sum() for each in errors)
+            entropy: Any = system.recovery and system.recovery.entropy
+            other = sides[1].update.free_entropy if sides[1:] else -entropy
+            return first.free_entropy - other, sum(each.free_entropy for each in errors)
+        (chart,) = self.charts
         if self.kind == "marginal":
-            return first.growth - 1, error
-        (active,) = self.actives
-        M = first.jacobian[active][:, active] - np.eye(active.sum())
+            outside = np.abs(system.ansatz.unit - chart.unit) > 1e-9
+            used = outside if outside.any() and not system.ansatz.full else slice(None)
+            return first.growth - 1, sum(each.jacobian[used][:, used].sum() for each in errors)
+        M, into = sides[0].matrix[:, :-1], np.abs(chart.cotangents(first.image))
+        out_of = np.abs(chart.tangents(first.point))
+        error = sum((into @ each.jacobian @ out_of).sum() for each in errors)
+        if len(M) > 2:
+            return min(np.linalg.eigvals(M), key=abs).real, sum(e.jacobian.sum() for e in errors)
         determinant = M[0, 0] if len(M) == 1 else M[0, 0] * M[1, 1] - M[0, 1] * M[1, 0]
         return determinant, error * float(1 + abs(M).max())
+
+
+def _blocks(blocks: list[Array]) -> Array:
+    """Along the diagonal; scipy.linalg is slow to import."""
+    whole, i, j = np.zeros(np.sum([block.shape for block in blocks], axis=0)), 0, 0
+    for block in blocks:
+        whole[i : i + block.shape[0], j : j + block.shape[1]] = block
+        i, j = i + block.shape[0], j + block.shape[1]
+    return whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +108,8 @@ class Root:
 
     def points(self, system: System) -> list[Point]:
         """The fixed point on each branch."""
-        pairs = zip(self.equations.actives, self.equations.states(self.u), strict=True)
-        return [Sheet(system, active).point(state[:-1]) for active, state in pairs]
+        pairs = zip(self.equations.charts, self.equations.states(self.u), strict=True)
+        return [chart.point(state[:-1], system.math) for chart, state in pairs]
 
     def load(self, system: System) -> tuple[float, float]:
         """The load and its error, in the system's arithmetic."""
@@ -76,36 +118,37 @@ class Root:
 
 
 def find_root(equations: Equations, system: System, guess: Array) -> Root:
-    """Newton's method. The last condition's slope holds third derivatives, so it is differenced."""
-    u, h = guess.copy(), 3e-5
+    """Newton's method on the unchecked equations, and then `polish`."""
+    u = guess.copy()
     for _ in range(20):
-        columns = [
-            equations(system, u + h * e, False)[0] - equations(system, u - h * e, False)[0]
-            for e in np.eye(len(u))
-        ]
-        inverse = np.linalg.inv(np.column_stack(columns) / (2 * h))
-        step = inverse @ equations(system, u, False)[0]
+        residual, jacobian = equations.linearize(system, u)
+        inverse = np.linalg.inv(jacobian)
+        step = inverse @ residual
         size = np.abs(step).max()
         u -= step / max(1.0, 2 * size)
-        if size < 1e-5:
-            return polish(Root(equations, u, np.abs(step), inverse), system)
+        if size < min(0.05, 10 * system.rough**0.5):
+            return polish(Root(equations, u, np.abs(step) ** 2, inverse), system)
     raise NotConverged(f"no threshold found near the load {np.exp(guess[-1]):.4g}")
 
 
 def polish(root: Root, system: System, report: Callable[[float], None] | None = None) -> Root:
     """Chord steps in the system's arithmetic, until they are lost in the quadrature's error."""
     u = system.math.array([system.math.number(x) for x in root.u])
-    size = float(root.error.max())
-    for _ in range(20):
-        checked = size < system.math.tolerance**0.4
+    size, checked = float(root.error.max()), False
+    contraction = min(0.3, 10 * system.rough ** (1 / 3))  # bounds what a chord step leaves
+    for _ in range(30):
+        checked = checked or size < max(system.math.tolerance**0.4, system.rough**0.5)
         residual, noise = root.equations(system, u, checked)
         step = root.inverse @ residual
         u = u - step
-        moved, uncertain = np.abs(step).astype(float), np.abs(root.inverse) @ noise
+        moved, uncertain = np.abs(step).astype(float), np.abs(root.inverse @ noise).sum(axis=1)
         size = float(moved.max())
         if report:
             report(size)
-        # The inverse is right to about 1e-4 at worst, which bounds what a chord step leaves.
-        if checked and size <= 1e3 * uncertain.min():
-            return Root(root.equations, u, uncertain + 1e-3 * size, root.inverse)
+        # At a fold or a crossing the load is stationary in x, which then enters squared.
+        left = contraction * (moved[-1] + size * (root.equations.kind == "marginal" or contraction))
+        if checked and left <= uncertain[-1]:
+            error = uncertain + contraction * size
+            error[-1] = uncertain[-1] + left + (error[:-1] ** 2).sum()
+            return Root(root.equations, u, error, root.inverse)
     raise NotConverged(f"the threshold near {np.exp(float(u[-1])):.4g} did not settle")

@@ -5,32 +5,48 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from replicakit.errors import NotConverged
 from replicakit.numeric.continuation import Node
 from replicakit.numeric.fixed_point import FixedPoint, Sheet, describe
 from replicakit.numeric.interpolation import Arc, Forecast
 from replicakit.numeric.protocols import Array, Point
 
-FIRST_OVERLAP = 1e-6  # q_d at the first node past a continuous transition
-_FOLD_WINDOW = 1e-11  # in ln(alpha); closer to a fold, Newton's matrix is lost in the noise
+
+class Birth(NamedTuple):
+    """Where a segment branches off another."""
+
+    origin: FixedPoint
+    load_error: float  # relative
+    first_overlap: float  # in the new directions, at the nearest node
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Nodes in order of load. `birth` is the unspecialized point that it branches off, if any."""
+    """Nodes in order of load.
+
+    Beyond an end node it may go on to a `birth`, or if it `recovers` to V = 0 at the load where
+    perfect recovery turns stable.
+    """
 
     sheet: Sheet
     nodes: tuple[Node, ...]
     stable: bool
-    birth: FixedPoint | None = None
+    birth: Birth | None = None
+    recovers: bool = False
+
+    @cached_property
+    def _limits(self) -> list[float]:
+        recovery = self.sheet.system.recovery
+        loads = [recovery.load] if self.recovers and recovery else []
+        return [math.log(x) for x in loads + ([self.birth.origin.alpha] if self.birth else [])]
 
     @cached_property
     def span(self) -> tuple[float, float]:
-        loads = [self._loads[0], self._loads[-1]]
-        if self.birth:
-            loads.append(math.log(self.birth.alpha))
+        loads = [self._loads[0], self._loads[-1], *self._limits]
         return min(loads), max(loads)
 
     @cached_property
@@ -42,10 +58,26 @@ class Segment:
         return [Arc(*pair) for pair in itertools.pairwise(self.nodes)]
 
     def covers(self, log_load: float) -> bool:
+        if self.recovers and abs(log_load - self._limits[0]) < 1e-15:
+            return False  # that point is perfect recovery itself
         return self.span[0] - 1e-15 <= log_load <= self.span[1] + 1e-15  # no gap from rounding
 
+    def _beyond(self, log_load: float) -> tuple[Node, float] | None:
+        """The end node and the limit that the load lies between, if it does."""
+        if not self._limits or self._loads[0] <= log_load <= self._loads[-1]:
+            return None
+        end = self.nodes[0 if log_load < self._loads[0] else -1]
+        limit = min(self._limits, key=lambda each: abs(each - log_load))
+        return (end, limit) if (limit - end.log_load) * (log_load - end.log_load) > 0 else None
+
     def guess(self, log_load: float) -> Array:
-        """The interpolated state u."""
+        """The interpolated state u. Toward a limit, the odds are a power of the distance."""
+        if beyond := self._beyond(log_load):
+            end, limit = beyond
+            gap = end.log_load - limit
+            slopes = np.clip(end.tangent[:-1] / end.tangent[-1] * gap, -4, 4)
+            x = end.u[:-1] + slopes * math.log(max((log_load - limit) / gap, 1e-12))
+            return np.append(x, log_load)
         index = bisect.bisect(self._loads, log_load, 1, len(self._arcs)) - 1
         return self._arcs[index].at_load(log_load)
 
@@ -55,15 +87,21 @@ class Segment:
         return self.sheet.system.update(point, math.exp(log_load), checked=False).free_entropy
 
     def solve(self, alpha: float, forecast: Forecast) -> FixedPoint:
-        log_load = math.log(alpha)
-        if self.birth and not self._loads[0] <= log_load <= self._loads[-1]:
-            return self._just_born(self.birth, alpha)
+        log_load, beyond = math.log(alpha), self._beyond(math.log(alpha))
+        if self.birth and beyond and beyond[1] == self._limits[-1]:
+            gap, whole = abs(log_load - beyond[1]), abs(beyond[0].log_load - beyond[1])
+            if gap < 10 * self.birth.load_error or gap * self._bent(self.birth) < 1e-10 * whole:
+                return self._just_born(self.birth, beyond[0], alpha)
         for node in (self.nodes[0], self.nodes[-1]):
-            if node.kind == "fold" and abs(log_load - node.log_load) < _FOLD_WINDOW:
+            if node.root and node.kind == "fold" and abs(log_load - node.log_load) < _window(node):
                 return self._at_fold(node, alpha)
         # An unchecked step could cross a nearby fold, onto the other side of the branch.
-        checked = min(abs(log_load - end) for end in self.span) < 1e-5
+        nearest = min(abs(log_load - end) for end in self.span)
+        checked = nearest < 1e-5 + 10 * self.sheet.system.rough or bool(beyond)
         x = self.guess(log_load)[:-1]
+        smallest = self.sheet.system.smallest_variance
+        if beyond and self.sheet.chart.odds(x).max() > -math.log(smallest / 100):
+            raise NotConverged(f"at the load {alpha:.15g} the variance is too near 0 to resolve")
         better = None if checked else forecast.at(log_load)
         if better is not None and np.abs(better - x).max(initial=0) < 1e-3:
             x, checked = better, True  # it is so close that the unchecked step can be saved
@@ -75,19 +113,29 @@ class Segment:
         system = self.sheet.system
         return describe(system, system.update(point, alpha), error, self.sheet.branch, self.stable)
 
-    def _just_born(self, birth: FixedPoint, alpha: float) -> FixedPoint:
-        """Before the first node, q_d is too small to resolve, and linear in the load."""
-        load = math.exp(min(self._loads, key=lambda each: abs(each - math.log(birth.alpha))))
-        x = self.guess(math.log(load))[:-1]
-        first = self.sheet.solve(x, load, stable=self.stable, checked=True)
-        share = max(0.0, (alpha - birth.alpha) / (load - birth.alpha))
-        shift = share * (first.point.q - birth.point.q)
-        # The load of the birth is as uncertain as the first node is; the curvature is of order 1.
-        error = 2 * (birth.error + first.error.max()) + 30 * FIRST_OVERLAP**2
-        return self._describe(Point(birth.point.q + shift, birth.point.V - shift), error, alpha)
+    @staticmethod
+    def _bent(birth: Birth) -> float:
+        """How far the branch may leave a straight line before its first node."""
+        return 30 * birth.first_overlap**2
+
+    def _just_born(self, birth: Birth, end: Node, alpha: float) -> FixedPoint:
+        """The new overlap is too small to resolve, and linear in the load."""
+        origin, load = birth.origin, math.exp(end.log_load)
+        first = self.sheet.solve(end.u[:-1], load, stable=self.stable, checked=True)
+        share = max(0.0, (alpha - origin.alpha) / (load - origin.alpha))
+        shift = share * (first.point.q - origin.point.q)
+        # The load of the birth is as uncertain as the first node is.
+        error = 2 * (origin.error + first.error.max()) + share * self._bent(birth)
+        return self._describe(Point(origin.point.q + shift, origin.point.V - shift), error, alpha)
 
     def _at_fold(self, node: Node, alpha: float) -> FixedPoint:
-        inward = 4 * _FOLD_WINDOW * (1 if node is self.nodes[0] else -1)
+        assert node.root is not None
+        inward = 4 * _window(node) * (1 if node is self.nodes[0] else -1)
         point = self.sheet.point(node.u[:-1])
-        spread = np.abs(self.guess(node.log_load + inward) - node.u)[:-1]
+        spread = np.abs(self.guess(node.log_load + inward) - node.u)[:-1] + node.root.error[:-1]
         return self._describe(point, self.sheet.point_error(point, spread), alpha)
+
+
+def _window(fold: Node) -> float:
+    """In ln(alpha); closer to a fold, Newton's matrix is lost in the noise."""
+    return max(1e-11, 2 * float(fold.root.error[-1]) if fold.root else 0)

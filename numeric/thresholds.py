@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,45 +12,96 @@ from replicakit.inputs import THRESHOLD_NAMES
 from replicakit.numeric import roots
 from replicakit.numeric.diagram import Diagram
 from replicakit.numeric.segment import Segment
+from replicakit.numeric.system import System
 
 _JUST_PAST = 1e-6  # in ln(alpha)
+Order = Literal["continuous", "first-order"]
 
 
 class Transition(NamedTuple):
     name: str
-    root: roots.Root
+    root: roots.Root | None  # without one, it is at the load where perfect recovery turns stable
+    order: Order | None  # unknown if only the first branch was traced
+
+    def load(self, system: System) -> tuple[float, float]:
+        """The load and its error."""
+        if self.root:
+            return self.root.load(system)
+        assert system.recovery is not None
+        return system.recovery.load, system.recovery.load * system.math.rounding / 10
+
+    def sampled(self, system: System) -> bool:
+        """Whether that error is statistical."""
+        charts = self.root.equations.charts if self.root else ()
+        return system.sampled and any(chart.unit[-1] for chart in charts)
 
 
-def find_transitions(diagram: Diagram) -> list[Transition]:
+@lru_cache(maxsize=32)
+def find_transitions(diagram: Diagram) -> tuple[Transition, ...]:
     """In order of load."""
     stable = [segment for segment in diagram.segments if segment.stable]
-    found = [*_ends(diagram, stable), *_crossings(diagram, stable)]
-    inside = [t for t in found if diagram.low <= math.exp(t.root.u[-1]) <= diagram.high]
-    return sorted(inside, key=lambda t: (t.root.u[-1], THRESHOLD_NAMES.index(t.name)))
+    found = [*_ends(diagram, stable), *_crossings(diagram, stable), *_recovery(diagram, stable)]
+    loads = {each: each.load(diagram.system)[0] for each in found}
+    inside = [each for each in found if diagram.low <= loads[each] <= diagram.high]
+    return tuple(sorted(inside, key=lambda t: (loads[t], THRESHOLD_NAMES.index(t.name))))
+
+
+def hard_phases(diagram: Diagram) -> tuple[tuple[float, float], ...]:
+    """The ranges of load in which the uninformed start misses the optimal fixed point.
+
+    One that lasts beyond the diagram ends at inf, and one that is there from its start at 0.
+    """
+    system, stable = diagram.system, [each for each in diagram.segments if each.stable]
+    loads = sorted({each.load(system)[0] for each in find_transitions(diagram)})
+    ends = [0.0, *map(float, loads), math.inf]
+    found: list[tuple[float, float]] = []
+    for low, high in itertools.pairwise(ends):
+        at = (math.log(max(low, diagram.low)) + math.log(min(high, diagram.high))) / 2
+        present = [each for each in stable if each.covers(at)]
+        if not present:
+            continue
+        reached, recovery = min(present, key=lambda each: _height(each, at)), system.recovery
+        beaten = recovery is not None and math.exp(at) > recovery.load
+        if beaten and recovery and recovery.entropy is not None:
+            beaten = -recovery.entropy > reached.rough_free_entropy(at)
+        if beaten or _best(stable, at) is not reached:
+            found.append((found.pop()[0] if found and found[-1][1] == low else low, high))
+    return tuple(found)
 
 
 def _best(stable: list[Segment], log_load: float) -> Segment | None:
     """The stable segment of largest free entropy, perfect recovery aside."""
     present = [segment for segment in stable if segment.covers(log_load)]
+    if len(present) == 1:
+        return present[0]
     return max(present, key=lambda segment: segment.rough_free_entropy(log_load), default=None)
+
+
+def _height(segment: Segment, log_load: float) -> float:
+    point = segment.sheet.point(segment.guess(log_load)[:-1])
+    return -segment.sheet.system.ansatz.mmse(point) + float(segment.sheet.chart.size) * 1e-12
 
 
 def _ends(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
     """Transitions at which a stable segment begins or ends."""
     for segment in stable:
         first, last = segment.nodes[0], segment.nodes[-1]
-        specialized = segment.sheet.branch == "specialized"
-        if first.root and specialized and _best(stable, first.log_load + _JUST_PAST) is not segment:
-            yield Transition("spinodal", first.root)
+        if first.kind == "fold" and any(
+            other is not segment and other.covers(first.log_load) for other in stable
+        ):
+            yield Transition("spinodal", first.root, "first-order")
         if last.root is None:
             continue
-        heir = _best(stable, last.log_load + _JUST_PAST)
-        if not specialized:
-            yield Transition("instability", last.root)
-            if heir and heir.birth and math.isclose(heir.span[0], last.log_load, abs_tol=1e-12):
-                yield Transition("specialization", last.root)
-        if heir is None and diagram.system.prior.recovery_entropy is not None:
-            yield Transition("perfect", last.root)
+        heirs = [each for each in stable if each.covers(last.log_load + _JUST_PAST)]
+        born = any(each.birth and abs(each.span[0] - last.log_load) < 1e-12 for each in heirs)
+        order: Order | None = "continuous" if born else "first-order"
+        if last.kind == "marginal" or heirs or diagram.system.recovery is None:
+            known = diagram.whole or last.kind == "fold"
+            yield Transition("instability", last.root, order if known else None)
+        if born and (len(heirs) == 1 or _best(stable, last.log_load - _JUST_PAST) is segment):
+            yield Transition("specialization", last.root, order)
+        if not heirs and diagram.whole and diagram.system.recovery is not None:
+            yield Transition("perfect", last.root, order)
 
 
 def _crossings(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
@@ -58,32 +110,54 @@ def _crossings(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
     The slope of f in the load is Psi, which grows with the overlap. So the gap between two
     ordered branches is monotone, and they cross at most once.
     """
-    system, entropy = diagram.system, diagram.system.prior.recovery_entropy
-    for a, b in itertools.product(stable, repeat=2):
-        if (a.sheet.branch, b.sheet.branch) != ("unspecialized", "specialized"):
+    for pair in itertools.combinations(stable, 2):
+        low, high = max(each.span[0] for each in pair), min(each.span[1] for each in pair)
+        if high - low < _JUST_PAST:
             continue
-        low, high = max(a.span[0], b.span[0]), min(a.span[1], b.span[1])
+        a, b = sorted(pair, key=lambda each: _height(each, (low + high) / 2))
+        # Where one of them ends, it must have lost; rough values could blur a narrow window.
+        forced = a.span[1] == high and b.span[0] == low and a.nodes[-1].root and b.nodes[0].root
         at = _rising_zero(
             lambda t, a=a, b=b: b.rough_free_entropy(t) - a.rough_free_entropy(t), low, high
         )
+        if at is None and forced and not b.birth:
+            at = (low + high) / 2
         if at is not None and _best(stable, at) in (a, b):
             guess = np.append(a.guess(at)[:-1], b.guess(at))
-            equations = roots.Equations("crossing", (a.sheet.active, b.sheet.active))
-            yield Transition("specialization", roots.find_root(equations, system, guess))
-    if entropy is None:
+            equations = roots.Equations("crossing", (a.sheet.chart, b.sheet.chart))
+            root = roots.find_root(equations, diagram.system, guess)
+            yield Transition("specialization", root, "first-order")
+
+
+def _recovery(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
+    """Where perfect recovery becomes optimal, and where a stable branch runs into it."""
+    system, recovery = diagram.system, diagram.system.recovery
+    if recovery is None or not diagram.whole:
+        return
+    if (entropy := recovery.entropy) is None:
+        arrives = any(segment.recovers for segment in stable)
+        yield Transition("information", None, "continuous" if arrives else "first-order")
+        if arrives and not any(s.covers(math.log(recovery.load) + _JUST_PAST) for s in stable):
+            yield Transition("perfect", None, "continuous")
         return
     for a in stable:
         at = _rising_zero(lambda t, a=a: -entropy - a.rough_free_entropy(t), *a.span)
         if at is not None and _best(stable, at) is a:
-            equations = roots.Equations("crossing", (a.sheet.active,))
-            yield Transition("information", roots.find_root(equations, system, a.guess(at)))
+            equations = roots.Equations("crossing", (a.sheet.chart,))
+            root = roots.find_root(equations, system, a.guess(at))
+            yield Transition("information", root, "first-order")
 
 
 def _rising_zero(gap: Callable[..., float], low: float, high: float) -> float | None:
-    """A first guess, by bisection."""
-    if high - low < _JUST_PAST or not gap(low) < 0 < gap(high):
+    """A first guess, by false position in the load, in which free entropies are nearly linear."""
+    if high - low < _JUST_PAST or not (below := gap(low)) < 0 < (above := gap(high)):
         return None
-    while high - low > 1e-3:
-        middle = (low + high) / 2
-        low, high = (middle, high) if gap(middle) < 0 else (low, middle)
-    return low
+    for _ in range(30):
+        at = math.log((math.exp(low) * above - math.exp(high) * below) / (above - below))
+        value = gap(at)
+        if abs(value) < 3e-3 * min(-below, above) or high - low < 3e-3:
+            break
+        low, high, below, above = (
+            (at, high, value, above / 2) if value < 0 else (low, at, below / 2, value)
+        )
+    return at

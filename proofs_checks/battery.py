@@ -82,7 +82,7 @@ def _sampled_weights(model: Model) -> Iterator[Comparison]:
 
 
 def _probe(model: Model) -> Point:
-    q = np.array([0.75, 0.25][: len(build_system(model).ansatz.breaking)])
+    q = np.array([0.75, 0.25][: len(build_system(model).ansatz.unit)])
     return Point(q, 1 - q)
 
 
@@ -100,7 +100,7 @@ def _update(model: Model) -> Iterator[Comparison]:
     yield ours.image.V, step.next_V, 1e-12
     yield ours.image.q, 1 - step.next_V, 1e-12
     yield ours.free_entropy, step.free_entropy, 1e-12
-    yield system.channel.generalization_error(ours.point), error, 1e-13
+    yield system.channel.generalization_error(ours.point)[0], error, 1e-13
 
 
 @cache
@@ -146,8 +146,8 @@ def _precise_kernels(model: Model) -> Iterator[Comparison]:
 
 
 def _recovery(model: Model) -> Iterator[Comparison]:
-    entropy = build_system(model).prior.recovery_entropy
-    yield entropy, -solver.reference_for(model).perfect_free_entropy, 1e-15
+    recovery = build_system(model).recovery
+    yield recovery and recovery.entropy, -solver.reference_for(model).perfect_free_entropy, 1e-15
 
 
 @cache
@@ -161,7 +161,11 @@ def _limit(model: Model) -> Iterator[Comparison]:
     q_d, q_a = system.ansatz.parts(point)
     if not (0 <= q_d <= 1 and 0 <= q_d + q_a <= 1):
         raise ValueError(f"q_d = {q_d} and q_a = {q_a} are no overlap")
-    yield system.channel.generalization_error(point), many_units.mislabelling(1 - q_d, q_a), 1e-14
+    yield (
+        system.channel.generalization_error(point)[0],
+        many_units.mislabelling(1 - q_d, q_a),
+        1e-14,
+    )
     if model.regime == "large":
         ours, second = routes.tail(model).ours, _reference_tail(model)
         yield ours.value, second.value, ours.error + second.error

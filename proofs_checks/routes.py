@@ -30,6 +30,7 @@ def threshold(name: str, model: Model) -> Routes:
     if len(found) != 1:
         raise NotConverged(f"{len(found)} thresholds are named {name} for {model}")
     root, reference = found[0].root, solver.reference_for(model)
+    assert root is not None
     alpha, error = root.load(system)
     V = [point.V for point in root.points(system)]
     if root.equations.kind == "marginal":

@@ -1,14 +1,15 @@
 """From a model to its whole derivation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from replicakit.spec import Model
+from replicakit.spec import STANDARD_NORMAL, Model
 from replicakit.symbolic.ansatz import derive_eigen_overlaps
 from replicakit.symbolic.heat import derive_variations
 from replicakit.symbolic.limits import derive_limit, outer_unit
 from replicakit.symbolic.priors import derive_prior
-from replicakit.symbolic.records import Part, Section
+from replicakit.symbolic.records import Part, Section, Step
 from replicakit.symbolic.replica import derive_potential, derive_state_evolution
 from replicakit.symbolic.threshold_units import derive_channel
 
@@ -45,3 +46,33 @@ def derive_model(model: Model) -> Derived:
         *after,
     )
     return Derived(sections, parts)
+
+
+_ANSATZ = {
+    "isotropic": "q is a multiple of I",
+    "sum": "only the sum of the weights is seen, so q is a multiple of 11^T",
+    "modes": "q shares the singular vectors of A",
+    "exchangeable": "q treats the units alike, so it has two eigenvalues",
+    "none": "no symmetry is used, and q is any symmetric matrix",
+    "many": "one eigenvalue of q stays free",
+}
+
+
+def assembled_sections(parts: Sequence[Part], symmetry: str, gaussian: bool) -> tuple[Section, ...]:
+    """For a model that runs on the kernels of families."""
+    steps = (
+        Step(
+            "definition",
+            "the weights are standardized to mean 0 and covariance I, which leaves "
+            "psi - Tr(rho r)/2 as it is and makes q + V = I",
+        ),
+        Step("assumption", f"a fixed point has the model's symmetries: {_ANSATZ[symmetry]}"),
+    )
+    return (
+        derive_potential().section,
+        Section("The ansatz", steps),
+        *([derive_prior(STANDARD_NORMAL, 1).section] if gaussian else []),
+        *(part.section for part in parts),
+        derive_variations(1 if symmetry in ("isotropic", "sum", "many") else 2),
+        derive_state_evolution(1),
+    )

@@ -72,7 +72,7 @@ def test_reported_errors_cover_the_change_on_much_finer_grids(model, odds, alpha
 def test_a_narrow_integrand_is_not_missed(large, s, expected, error):
     """E[pdf(s x)^2 / cdf(s x)]: a hundred Hermite nodes give 4e-54 at s = 100."""
     V = 1 / (1 + s * s)
-    terms, _ = build_channel(large).expand(Point(np.array([1 - V]), np.array([V])))
+    terms, _ = build_channel(large).expand(Point(np.array([1 - V]), np.array([V])))[0]
     assert terms.gradient[0] * V == approx(expected, abs=error)
 
 
@@ -81,7 +81,9 @@ def test_the_error_keeps_its_digits_next_to_perfect_recovery(large):
     V = 1e-12
     with mp.workdps(50):
         expected = mp.acos(2 * (V + mp.asin(1 - mp.mpf(V))) / mp.pi) / mp.pi
-    ours = build_system(large).channel.generalization_error(Point(np.array([1 - V]), np.array([V])))
+    ours = build_system(large).channel.generalization_error(
+        Point(np.array([1 - V]), np.array([V]))
+    )[0]
     assert ours == approx(float(expected), rel=1e-14, abs=0)
 
 

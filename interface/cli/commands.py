@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 from cyclopts import App
 
@@ -37,9 +38,14 @@ def verify(*, json: Json = False) -> int:
 
 @app.command(sort_key=1)
 def thresholds(
-    choice: ModelOptions, *, only: str | None = None, digits: int | None = None, json: Json = False
+    choice: ModelOptions,
+    *,
+    only: str | None = None,
+    digits: int | None = None,
+    search: Text | None = None,
+    json: Json = False,
 ) -> None:
-    """Find every transition at loads from 0.01 to 100.
+    """Find every transition, and say which loads were searched.
 
     Example: `replicakit thresholds committee -K inf --digits 20`
 
@@ -48,17 +54,19 @@ def thresholds(
     only
         Just this one: spinodal, specialization, instability, information or perfect.
     digits
-        Significant digits, up to 30. By default, the 13 or so that doubles earn.
+        Significant digits, up to 30. By default, those that the model's family earns in doubles.
+    search
+        LOW:HIGH, to search these loads too.
     """
-    model = choice.build()
+    model, loads = choice.build(), options.search(search)
     if only is not None:
         inputs.require_threshold_name(only)
     if digits is not None:
         inputs.require_count("digits", digits, inputs.MAX_DIGITS)
     with render.progress("Solving") as progress:
-        found = rk.thresholds(model, only=only, digits=digits, progress=progress)
+        found = rk.thresholds(model, only=only, digits=digits, search=loads, progress=progress)
     if json:
-        render.json(model, thresholds=[export.exact_record(each) for each in found])
+        render.json(model, **export.thresholds_record(found))
     else:
         render.thresholds(model, found)
 
@@ -130,27 +138,115 @@ def curve(
         Draw them, with the transitions, to this .png, .pdf or .svg file.
     """
     model, loads = choice.build(), options.load_range(alpha)
+    _require_outputs(out, plot)
+    with render.progress("Following branches") as progress:
+        result = rk.curve(model, loads, progress=progress)
+        written = _write(result, out, plot)
+    if json:
+        render.json(
+            model,
+            points=[export.solution_record(point) for point in result.points],
+            thresholds=[export.exact_record(each) for each in result.thresholds],
+            hard_phases=list(map(export.span_record, result.hard_phases)),
+            notes=result.notes,
+        )
+    else:
+        render.curve(result, written)
+
+
+def _require_outputs(out: Path | None, plot: Path | None) -> None:
     if out:
         require_writable(out)
     if plot:
         inputs.require_picture(plot)
     if out and plot and out.resolve() == plot.resolve():
         raise rk.InputError(f"--out and --plot both name {str(out)!r}")
-    with render.progress("Following branches") as progress:
-        result = rk.curve(model, loads, progress=progress)
-        if out:
-            rk.write_csv(result, out)
-        if plot:
-            rk.plot(result, plot)
+
+
+def _write(result: "rk.Curve | rk.PhaseDiagram", out: Path | None, plot: Path | None) -> list[Path]:
+    if out:
+        rk.write_csv(result, out)
+    if plot:
+        rk.plot(result, plot)
+    return [path for path in (out, plot) if path]
+
+
+@app.command(sort_key=3.1)
+def scan(
+    choice: ModelOptions,
+    *,
+    vary: str,
+    only: str | None = None,
+    search: Text | None = None,
+    out: Path | None = None,
+    plot: Path | None = None,
+    json: Json = False,
+) -> int:
+    """Find the thresholds at each value of a parameter: a two-dimensional phase diagram.
+
+    Example: `replicakit scan door --prior binary --vary width=0.2:1.6:15 --plot door.png`
+
+    Exits with 1 if some value could not be solved.
+
+    Parameters
+    ----------
+    vary
+        NAME=START:STOP:COUNT or NAME=A,B,C, for K, noise, flip or a named parameter.
+    only
+        Just this threshold.
+    search
+        LOW:HIGH, to search these loads too.
+    out
+        Write the thresholds to this CSV file.
+    plot
+        Draw them, with the hard phase, to this .png, .pdf or .svg file.
+    """
+    (name, values), loads = options.variation(vary), options.search(search)
+    model = choice.build(**{name: values[0]})
+    _require_outputs(out, plot)
+    with render.progress("Scanning") as progress:
+        result = rk.scan(model, name, values, only=only, search=loads, progress=progress)
+        written = _write(result, out, plot)
     if json:
-        render.json(
-            model,
-            points=[export.solution_record(point) for point in result.points],
-            thresholds=[export.exact_record(each) for each in result.thresholds],
-            notes=result.notes,
-        )
+        columns = zip(result.values, result.thresholds, result.failures, strict=True)
+        points = [
+            {"value": value, "failure": failure}
+            | ({} if found is None else export.thresholds_record(found))
+            for value, found, failure in columns
+        ]
+        render.json(model, parameter=name, points=points)
     else:
-        render.curve(result, [path for path in (out, plot) if path])
+        render.scan(result, written)
+    return 1 if any(result.failures) else 0
+
+
+@app.command(sort_key=3.2)
+def load(
+    choice: ModelOptions,
+    *,
+    error: Text,
+    init: Literal["uninformed", "informed"] | None = None,
+    json: Json = False,
+) -> None:
+    """Find the least load at which the generalization error is at most a target.
+
+    Example: `replicakit load perceptron --error 0.05`
+
+    Parameters
+    ----------
+    error
+        The target for E(yhat - y)^2/2.
+    init
+        For state evolution from this start, and not the Bayes-optimal error; AMP is uninformed.
+    """
+    model, target = choice.build(), inputs.require_target(options.number("--error", error))
+    with render.progress("Solving"):
+        found = rk.required_load(model, target, init=init)
+    if json:
+        value, uncertainty = export.number_record(found)
+        render.json(model, target=target, alpha=value, error=uncertainty)
+    else:
+        print(f"{model}\n\nThe error {target:g} takes {model.load_name} = {found}")
 
 
 @app.command(sort_key=4)

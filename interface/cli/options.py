@@ -1,7 +1,8 @@
 """Options that commands share, and the reading of their text."""
 
-import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -17,22 +18,48 @@ Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 @Parameter(name="*", group=Group("Model", sort_key=0))
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Annotated[str, Parameter(help="A built-in model: committee.")]
+    model: Annotated[str, Parameter(help=f"A TOML file, or {', '.join(catalog.DEFINITIONS)}.")]
     _: KW_ONLY
-    K: Annotated[Text, Parameter(name="-K", help="Hidden units: 2 or inf.")] = "2"
-    prior: Annotated[str, Parameter(help="The weights' law: gaussian or binary.")] = "gaussian"
-    noise: Annotated[float, Parameter(help="Variance of the output noise; only 0.")] = 0.0
+    K: Annotated[Text | None, Parameter(name="-K", help="Hidden units: 1 to 101, or inf.")] = None
+    prior: Annotated[
+        str | None,
+        Parameter(help="The weights' law, such as gaussian (default), binary or gauss-bernoulli."),
+    ] = None
+    noise: Annotated[Text | None, Parameter(help="Variance of the output noise.")] = None
+    flip: Annotated[Text | None, Parameter(help="Probability that a label is flipped.")] = None
     regime: Annotated[
         str | None,
         Parameter(help="At K = inf, loads are alpha/K (large, the default) or alpha (small)."),
     ] = None
+    set: Annotated[
+        tuple[str, ...],
+        Parameter(
+            negative=(),
+            show_default=False,
+            help="NAME=VALUE for a parameter of the formula or the prior.",
+        ),
+    ] = ()
 
-    def build(self) -> spec.Model:
-        units = number("K", self.K)
-        K = int(units) if math.isfinite(units) and units.is_integer() and units < 1e9 else units
+    def build(self, **more: float) -> spec.Model:
+        numbers = {name: getattr(self, name) for name in ("K", "noise", "flip")}
+        given = dict(map(assignment, self.set)) | {
+            k: x for k, x in numbers.items() if x is not None
+        }
+        parameters = {name: _whole(number(name, text)) for name, text in given.items()} | more
         return catalog.model(
-            self.model, K=K, prior=self.prior, noise=self.noise, regime=self.regime
+            self.model, prior=self.prior, regime=self.regime, parameters=parameters
         )
+
+
+def _whole(value: float) -> float:
+    return int(value) if abs(value) < 1e9 and value.is_integer() else value
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"expected NAME=VALUE, such as density=0.4, not {text!r}")
+    return name.strip(), value
 
 
 def number(name: str, text: str) -> float:
@@ -46,19 +73,41 @@ def load(text: str) -> float:
     return inputs.require_load(number("the load alpha", text))
 
 
-def load_range(text: str) -> list[float]:
+def _spaced(option: str, text: str, read: Callable[[str], float], most: int) -> list[float]:
     parts = text.split(":")
     if len(parts) != 3:
-        raise InputError(f"--alpha must be START:STOP:COUNT, such as 0:5:200, not {text!r}")
-    start, stop, size = load(parts[0]), load(parts[1]), number("COUNT", parts[2])
-    count = inputs.require_count(
-        "COUNT", int(size) if size.is_integer() else size, inputs.MAX_LOADS
-    )
+        raise InputError(f"{option} must be START:STOP:COUNT, such as 0:5:200, not {text!r}")
+    start, stop = read(parts[0]), read(parts[1])
+    count = inputs.require_count("COUNT", _whole(number("COUNT", parts[2])), most)
     if start > stop or (start == stop) != (count == 1):
-        raise InputError(f"--alpha {text}: STOP must exceed START, or equal it with a COUNT of 1")
+        raise InputError(f"{option} {text}: STOP must exceed START, or equal it with a COUNT of 1")
     # Rounding gives 0.3 where the arithmetic gives 0.30000000000000004.
     inner = (float(f"{start + (stop - start) * i / (count - 1):.15g}") for i in range(1, count - 1))
-    return inputs.require_loads([start, *inner, stop][:count])
+    return [start, *inner, stop][:count]
+
+
+def load_range(text: str) -> list[float]:
+    return inputs.require_loads(_spaced("--alpha", text, load, inputs.MAX_LOADS))
+
+
+def search(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    if text.count(":") != 1:
+        raise InputError(f"--search must be LOW:HIGH, such as 0.001:1000, not {text!r}")
+    low, high = inputs.require_search(tuple(map(load, text.split(":"))))
+    return low, high
+
+
+def variation(text: str) -> tuple[str, list[float]]:
+    name, values = assignment(text)
+    read = partial(number, name)
+    listed = (
+        _spaced("--vary", values, read, inputs.MAX_VALUES)
+        if ":" in values
+        else map(read, values.split(","))
+    )
+    return name, inputs.require_values(map(_whole, listed))
 
 
 def start(text: str) -> inputs.Init:

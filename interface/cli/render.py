@@ -1,6 +1,7 @@
 """Results on standard output, and progress on standard error."""
 
 import json as json_module
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from replicakit import __version__, export
-from replicakit.estimate import rounded, with_error
+from replicakit.estimate import MatrixEstimate, rounded, with_error
 from replicakit.results import (
     Check,
     Claim,
     Curve,
+    PhaseDiagram,
     Solution,
     State,
     Threshold,
+    Thresholds,
     Trajectory,
     Verification,
 )
@@ -91,37 +94,77 @@ def verification(result: Verification) -> None:
     print("Both routes agree on every claim." if result.passed else "FAILED: our routes disagree.")
 
 
-def thresholds(model: Model, found: Sequence[Threshold]) -> None:
+def _threshold_row(found: Threshold) -> tuple[object, ...]:
+    sampled = " (sampling)" * (found.error_kind == "sampling")
+    return found.name, found.value, f"{found.error:.0e}{sampled}", found.order or ""
+
+
+def _remarks(hard_phases: Sequence[tuple[float, float]] | None, notes: Sequence[str]) -> None:
+    for start, end in hard_phases or ():
+        until = f"to about {end:.3g}" if end < math.inf else "on"
+        print(f"Hard phase, where AMP is not Bayes-optimal: from about {start:.3g} {until}.")
+    for note in notes:
+        print(f"Note: {note}.")
+
+
+def thresholds(model: Model, found: Thresholds) -> None:
     print(model, end="\n\n")
     if found:
-        _table(
-            ("threshold", model.load_name, "error"),
-            ((t.name, t.value, f"{t.error:.0e}") for t in found),
-        )
-    else:
-        print("No such transition at loads from 0.01 to 100.")
+        _table(("threshold", model.load_name, "error", "order"), map(_threshold_row, found))
+        print()
+    outcome = "Searched" if found else "No such transition at"
+    print(f"{outcome} loads from {found.searched[0]:g} to {found.searched[1]:g}.")
+    _remarks(found.hard_phases, found.notes)
 
 
-def _overlaps(model: Model, state: State) -> dict[str, object]:
-    if model.regime:
-        return {"q_d": state.q_d, "q_a": state.q_a}
-    return {"q diagonal": state.q[0, 0], "q off-diagonal": state.q[0, 1]}
+def scan(result: PhaseDiagram, written: Sequence[Path]) -> None:
+    print(f"{result.model}, with {result.parameter} varied", end="\n\n")
+    rows: list[tuple[object, ...]] = []
+    for value, found in zip(result.values, result.thresholds, strict=True):
+        searched = "" if found is None else "{:g} to {:g}".format(*found.searched)
+        cells = [_threshold_row(each) for each in found or ()]
+        nothing = ("NOT SOLVED" if found is None else "none", "", "", "")
+        rows += [(value, *each, searched) for each in cells or [nothing]]
+    _table(
+        (result.parameter, "threshold", result.model.load_name, "error", "order", "searched"), rows
+    )
+    for value, failure in zip(result.values, result.failures, strict=True):
+        if failure:
+            print(f"Not solved at {value}: {failure}.")
+    if written:
+        print(f"\nWrote {' and '.join(map(str, written))}.")
+
+
+def _entries(name: str, matrix: MatrixEstimate, whole: bool) -> dict[str, object]:
+    K = len(matrix.value)
+    if K == 1:
+        return {name: matrix[0, 0]}
+    if not whole:
+        return {f"{name} diagonal": matrix[0, 0], f"{name} off-diagonal": matrix[0, 1]}
+    pairs = [(i, j) for i in range(K) for j in range(i, K) if K <= 3 or i == j]
+    return {f"{name}[{i + 1}, {j + 1}]": matrix[i, j] for i, j in pairs}
+
+
+def _overlaps(model: Model, state: State, whole: bool) -> dict[str, object]:
+    return {"q_d": state.q_d, "q_a": state.q_a} if model.regime else _entries("q", state.q, whole)
 
 
 def _status(point: Solution) -> str:
-    return "Bayes-optimal" if point.optimal else "stable" if point.stable else "unstable"
+    status = "Bayes-optimal" if point.optimal else "stable" if point.stable else "unstable"
+    return f"{status}, reached by AMP" if point.uninformed else status
 
 
 def solution(model: Model, found: Solution, path: Trajectory | None) -> None:
     print(f"{model}, at {model.load_name} = {found.alpha:.15g}")
     print(f"{found.branch} branch, {_status(found)}", end="\n\n")
-    rows = _overlaps(model, found)
+    whole = export.units_differ((found,))
+    rows = _overlaps(model, found, whole)
     if found.r:
-        rows |= {"r diagonal": found.r[0, 0], "r off-diagonal": found.r[0, 1]}
+        rows |= _entries("r", found.r, whole)
     unit = ", per unit" if model.regime == "large" else ""
     rows |= {
-        f"free entropy{unit}": found.free_entropy,
-        f"mutual information{unit}": found.mutual_information,
+        f"free entropy{unit}": found.free_entropy or "diverges",
+        f"mutual information{unit}": found.mutual_information or "infinite",
         "generalization error E(yhat - y)^2/2": found.generalization_error,
         "mmse of a weight": found.mmse,
     }
@@ -129,9 +172,9 @@ def solution(model: Model, found: Solution, path: Trajectory | None) -> None:
     if path:
         print()
         _table(
-            ("step", *_overlaps(model, found), "generalization error"),
+            ("step", *_overlaps(model, found, whole), "generalization error"),
             (
-                (i, *_overlaps(model, s).values(), s.generalization_error)
+                (i, *_overlaps(model, s, whole).values(), s.generalization_error)
                 for i, s in enumerate(path.states)
             ),
         )
@@ -140,7 +183,7 @@ def solution(model: Model, found: Solution, path: Trajectory | None) -> None:
 
 
 def curve(result: Curve, written: Sequence[Path]) -> None:
-    model = result.model
+    model, whole = result.model, export.units_differ(result.points)
     print(model, end="\n\n")
     if written:
         print(f"Wrote {len(result.points)} fixed points to {' and '.join(map(str, written))}.")
@@ -150,7 +193,7 @@ def curve(result: Curve, written: Sequence[Path]) -> None:
                 model.load_name,
                 "branch",
                 "status",
-                *_overlaps(model, result.points[0]),
+                *_overlaps(model, result.points[0], whole),
                 "generalization error",
             ),
             (
@@ -158,15 +201,16 @@ def curve(result: Curve, written: Sequence[Path]) -> None:
                     f"{p.alpha:.15g}",
                     p.branch,
                     _status(p),
-                    *_overlaps(model, p).values(),
+                    *_overlaps(model, p, whole).values(),
                     p.generalization_error,
                 )
                 for p in result.points
             ),
         )
         print()
-    for line in (*result.thresholds, *(f"Note: {note}." for note in result.notes)):
-        print(line)
+    for threshold in result.thresholds:
+        print(threshold)
+    _remarks(result.hard_phases, result.notes)
 
 
 def checks(title: str, results: Sequence[Check]) -> None:

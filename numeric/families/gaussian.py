@@ -18,11 +18,6 @@ class GaussianPrior:
     math: Arithmetic
     matrices: Literal["any", "exchangeable"] = "exchangeable"
 
-    @property
-    def recovery_entropy(self) -> None:
-        if self.kernels.RECOVERY_IS_STABLE:
-            raise NotImplementedError("f diverges at perfect recovery of continuous weights")
-
     def expand(self, r: Array, *, checked: bool = True) -> Expansion:
         flat = self.math.array(self.kernels.potential(*r.tolist()))
         terms = Terms.unpack(flat, self.units)

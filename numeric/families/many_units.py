@@ -7,7 +7,7 @@ from replicakit.numeric.families.threshold_units import ThresholdUnits
 from replicakit.numeric.protocols import Expansion, Point, Terms
 
 
-def _chain(terms: Terms, slope: float, curvature: float) -> Terms:
+def chain(terms: Terms, slope: float, curvature: float) -> Terms:
     hessian = terms.hessian * slope**2 + terms.gradient * curvature
     return terms._replace(gradient=terms.gradient * slope, hessian=hessian)
 
@@ -25,10 +25,10 @@ class ManyUnits:
         inner, slope, curvature = self._link(point)
         terms, errors = self.unit.expand(inner, checked=checked)
         if errors is not None:
-            errors = _chain(errors, abs(float(slope)), abs(float(curvature)))
-        return Expansion(_chain(terms, slope, curvature), errors)
+            errors = chain(errors, abs(float(slope)), abs(float(curvature)))
+        return Expansion(chain(terms, slope, curvature), errors)
 
-    def generalization_error(self, point: Point) -> float:
+    def generalization_error(self, point: Point) -> tuple[float, float]:
         return self.unit.generalization_error(self._link(point)[0])
 
     def tail(self) -> tuple[float, float]:

@@ -101,8 +101,8 @@ class ThresholdUnits:
                 grids.append(sector_grid(self.math, side, q, a, b, depth))
         return grids
 
-    def generalization_error(self, point: Point) -> float:
-        return self.kernels.generalization_error(*point.q, *point.V)
+    def generalization_error(self, point: Point) -> tuple[float, float]:
+        return self.kernels.generalization_error(*point.q, *point.V), 0.0
 
     def denoise(self, labels: Array, fields: Array, V: Array) -> Posterior:
         columns = np.column_stack([labels, fields])

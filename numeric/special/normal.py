@@ -35,12 +35,18 @@ def ndtr(x: float) -> float:
 
 
 @kernel
-def _hazard_excess(x: float) -> float:
-    """npdf(x)/ndtr(-x) - x by Laplace's continued fraction, for x >= 3."""
+def hazard_tail(x: float, first: int) -> float:
+    """Laplace's continued fraction first/(x + (first + 1)/(x + ...)), for x >= 3."""
     tail = 0.0
-    for n in range(12 + int(500 / (x * x)), 0, -1):
+    for n in range(11 + first + int(500 / (x * x)), first - 1, -1):
         tail = n / (x + tail)
     return tail
+
+
+@kernel
+def _hazard_excess(x: float) -> float:
+    """npdf(x)/ndtr(-x) - x, for x >= 3."""
+    return hazard_tail(x, 1)
 
 
 @kernel

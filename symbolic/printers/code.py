@@ -18,7 +18,7 @@ _HOMES = {  # of the special functions that are not in `normal`
     "damped_ndtr": "faddeeva",
     "truncated": "interval",
 }
-_ELEMENTARY = ("exp", "log", "log1p", "asin", "atan", "tanh", "erf", "sin", "cos")
+_ELEMENTARY = ("exp", "log", "log1p", "asin", "atan", "tanh", "erf", "sin", "cos", "cosh")
 _RENAMED = {"phi": "npdf", "Phi": "ndtr"}
 
 
@@ -61,12 +61,40 @@ class _Printer(StrPrinter):
     def _print_Max(self, call: sp.Max) -> str:
         return f"max({', '.join(sorted(map(self._print, call.args)))})"
 
+    def _print_Min(self, call: sp.Min) -> str:
+        return f"min({', '.join(sorted(map(self._print, call.args)))})"
+
+    def _print_Abs(self, call: sp.Abs) -> str:
+        return f"abs({self._print(call.args[0])})"
+
+    def _print_Heaviside(self, call: sp.Heaviside) -> str:
+        return f"(1.0 if {self._print(call.args[0])} > 0 else 0.0)"
+
+    def _print_floor(self, call: sp.floor) -> str:
+        return f"({self.parenthesize(call.args[0], PRECEDENCE['Pow'])}//1)"
+
+    def _print_Exp1(self, _: sp.Expr) -> str:
+        return f"{self.target.library}.e"
+
+    def _print_Float(self, number: sp.Float) -> str:
+        return repr(float(number))
+
+    def _print_Integer(self, number: sp.Integer) -> str:
+        return str(number.p) if abs(number.p) < 2**53 else repr(float(number))
+
+    def _print_Piecewise(self, cases: sp.Piecewise) -> str:
+        *guarded, (last, _) = cases.args
+        tests = [f"{self._print(value)} if {self._print(test)} else " for value, test in guarded]
+        return f"({''.join(tests)}{self._print(last)})"
+
     def _print_Pi(self, _: sp.Expr) -> str:
         return f"{self.target.library}.pi"
 
     def _print_Rational(self, number: sp.Rational) -> str:
         if number.q == 1:
-            return str(number.p)
+            return self._print_Integer(number)
+        if self.target is DOUBLE and max(abs(number.p), number.q) >= 2**53:
+            return repr(float(number))
         return (
             f"{number.p}/{number.q}" if self.target is DOUBLE else f"mp.mpf({number.p})/{number.q}"
         )
@@ -74,7 +102,7 @@ class _Printer(StrPrinter):
     def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
         base, exponent = power.args
         if not (2 * exponent).is_Integer:
-            raise ValueError(f"no exact way to print {power}")
+            return f"{self.target.library}.pow({self._print(base)}, {self._print(exponent)})"
         if exponent < 0:  # numba takes an integer to a negative power as 0
             return f"1/{self.parenthesize(base**-exponent, PRECEDENCE['Mul'], strict=False)}"
         if exponent.is_Integer:
@@ -88,7 +116,9 @@ def _assignments(body: Body) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
     named = dict(body.where) | {
         sp.Symbol(name): value for name, value in body.outputs.items() if str(value) != name
     }
-    shared, values = sp.cse(list(named.values()), sp.numbered_symbols("_"), order="canonical")
+    shared, values = [], list(named.values())
+    if not any(each.has(sp.Piecewise) for each in values):  # nothing may leave its guard
+        shared, values = sp.cse(values, sp.numbered_symbols("_"), order="canonical")
     pending = dict(shared) | dict(zip(named, values, strict=True))
     temporaries = {symbol for symbol, _ in shared}
     renamed: dict[sp.Symbol, sp.Symbol] = {}
@@ -162,7 +192,8 @@ def print_module(part: Part, target: Target) -> str | None:
     printer = _Printer(target)
     kernels = [k for k in part.kernels if k.precise or target is DOUBLE]
     if not kernels:
-        return None
+        bare = target is DOUBLE and f"{header(part.origin)}\n{_constants(part.constants)}\n"
+        return bare or None
     code = "\n\n\n".join(_print_kernel(kernel, printer) for kernel in kernels)
     top = (header(part.origin).rstrip(), _imports(code, printer), _constants(part.constants))
     return "\n\n".join(filter(None, top)) + f"\n\n\n{code}\n"

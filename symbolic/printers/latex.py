@@ -1,6 +1,7 @@
 """A derivation as a LaTeX document that needs only the standard packages."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import sympy as sp
@@ -31,7 +32,9 @@ def _mathematics(name: str) -> str:
 
 
 def escape(text: str) -> str:
-    return text.translate(str.maketrans(_ESCAPES))
+    plain = unicodedata.normalize("NFKD", text)  # pdflatex stops at most other characters
+    letters = (each for each in plain if not unicodedata.combining(each))
+    return "".join(x if x.isascii() else "?" for x in letters).translate(str.maketrans(_ESCAPES))
 
 
 def _prose(text: str) -> str:

@@ -1,0 +1,66 @@
+"""Choose the family of a prior, by its structure and the ansatz."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from replicakit import row_law
+from replicakit.errors import InputError
+from replicakit.numeric.adapters import Copies, PriorOnMatrices
+from replicakit.numeric.ansatz import Span
+from replicakit.numeric.families.line_prior import LinePrior
+from replicakit.numeric.families.linear import GaussianMatrix, GaussianModes
+from replicakit.numeric.families.mixture_row import MixtureRow
+from replicakit.numeric.families.radial import RadialPrior
+from replicakit.numeric.protocols import PriorPotential
+from replicakit.spec import Model
+from replicakit.symmetry import Symmetry
+
+ROUGH_LINE, ROUGH_MATRIX = 1e-6, 1e-4  # the relative errors of unchecked passes
+
+
+class AssembledPrior(NamedTuple):
+    potential: PriorPotential
+    derivation: str | None  # the module of `symbolic.families` behind it
+    rough: float
+    continuous_share: float | None  # of what the labels see; None if directions differ in it
+    entropy: float  # of a discrete law
+
+
+def _of_mixture(components: list[tuple[float, float, float]], copies: int) -> tuple[float, float]:
+    share = sum(weight for weight, _, variance in components if variance)
+    return share, copies * row_law.entropy(components)
+
+
+def assemble_prior(model: Model, span: Span, kind: Symmetry) -> AssembledPrior:
+    prior, K = model.prior, int(model.K)
+    if prior.gaussian:
+        if span.full:
+            return AssembledPrior(PriorOnMatrices(span, GaussianMatrix()), None, 0, 1, 0)
+        return AssembledPrior(GaussianModes(span.multiplicities), None, 0, 1, 0)
+    components = row_law.standard_components(prior, K if kind == "sum" else 1)
+    if kind == "isotropic" and (K == 1 or not prior.joint):
+        shapes = {"laplace": LinePrior.laplace, "uniform": LinePrior.uniform}
+        line = shapes.get(prior.shape, lambda: LinePrior.mixture(components))()
+        return AssembledPrior(Copies(line, K), "line", ROUGH_LINE, *_of_mixture(components, K))
+    if prior.shape != "normal":
+        raise InputError(
+            f"{prior.shape} weights are supported at K = 1, and at any K if the overlap is a "
+            "multiple of I, as for parity or y = z; the nearest prior here is a Gaussian mixture"
+        )
+    if kind == "isotropic":
+        weights, _, variances = np.transpose(components).copy()
+        radial = RadialPrior(K, weights, variances)
+        return AssembledPrior(radial, "radial", ROUGH_LINE, *_of_mixture(components, 1))
+    if kind == "sum" and components:
+        line = LinePrior.mixture(components)
+        return AssembledPrior(line, "line", ROUGH_LINE, *_of_mixture(components, 1))
+    if K > 3:
+        raise InputError(
+            f"{prior.name} weights with this output are supported up to K = 3, not {K}; "
+            "the nearest prior at any K is gaussian"
+        )
+    components = row_law.standard_components(prior)
+    share, entropy = _of_mixture(components, 1 if prior.joint else K)
+    row = PriorOnMatrices(span, MixtureRow(*row_law.standard_rows(model)))
+    return AssembledPrior(row, "mixture_row", ROUGH_MATRIX, None if share else 0, entropy)

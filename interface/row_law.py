@@ -1,0 +1,85 @@
+"""A row of weights in standard form: its mean, its covariance, and what is left of its law."""
+
+import itertools
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from replicakit.numeric.ansatz import Scale
+from replicakit.numeric.protocols import Array
+from replicakit.spec import Model, Prior
+
+
+def _moments(prior: Prior) -> tuple[float, float, float]:
+    """One weight's mean, and its variance within the components and between them."""
+    mean = sum(each.weight * each.mean for each in prior.components)
+    within = sum(each.weight * each.variance for each in prior.components)
+    between = sum(each.weight * (each.mean - mean) ** 2 for each in prior.components)
+    return float(mean), float(within), float(between)
+
+
+@lru_cache(maxsize=64)
+def row_scale(model: Model) -> Scale:
+    prior, K = model.prior, int(model.K)
+    mean, within, between = _moments(prior)
+    covariance = within * np.eye(K) + between * (np.ones((K, K)) if prior.joint else np.eye(K))
+    if prior.covariance is not None:
+        covariance = np.array(prior.covariance, float)
+    if (covariance == np.diag(covariance.diagonal())).all():
+        root = np.sqrt(covariance)
+    else:
+        values, vectors = np.linalg.eigh(covariance)
+        root = vectors * np.sqrt(values.clip(0)) @ vectors.T
+    return Scale(np.full(K, mean) if prior.means is None else np.array(prior.means, float), root)
+
+
+def standard_components(prior: Prior, terms: int = 1) -> list[tuple[float, float, float]]:
+    """(weight, mean, variance) for one weight, or for the sum of so many, once standardized."""
+    if prior.joint:
+        total = {(terms * m, terms * v): w for w, m, v in prior.components}
+    else:
+        total = {(m, v): w for w, m, v in prior.components}
+        for _ in range(terms - 1):
+            before, total = total, {}
+            for ((mean, variance), weight), (w, m, v) in itertools.product(
+                before.items(), prior.components
+            ):
+                total[mean + m, variance + v] = total.get((mean + m, variance + v), 0) + weight * w
+            if len(total) > 256:
+                return []
+    centre = sum(w * m for (m, _), w in total.items())
+    spread = float(sum(w * (v + (m - centre) ** 2) for (m, v), w in total.items()))
+    return [
+        (float(w), float(m - centre) / spread**0.5, float(v) / spread)
+        for (m, v), w in total.items()
+    ]
+
+
+def standard_rows(model: Model) -> tuple[Array, Array, Array]:
+    """The weights, means and covariances of the whole row as a standardized Gaussian mixture."""
+    prior, K, (mean, root) = model.prior, int(model.K), row_scale(model)
+    choices = (
+        [(each,) * K for each in prior.components]
+        if prior.joint
+        else itertools.product(prior.components, repeat=K)
+    )
+    weights, means, variances = np.moveaxis(np.array(list(choices), float), -1, 0)
+    inverse = np.linalg.inv(root)
+    covariances = (inverse * variances[:, None, :]) @ inverse
+    return (
+        weights[:, 0] if prior.joint else weights.prod(axis=1),
+        (means - mean) @ inverse,
+        covariances,
+    )
+
+
+def is_even(prior: Prior) -> bool:
+    """Whether reversing one weight leaves the row's law as it is, given a covariance like I."""
+    if prior.joint:
+        return not any(each.mean for each in prior.components)
+    return {each._replace(mean=-each.mean) for each in prior.components} == set(prior.components)
+
+
+def entropy(components: list[tuple[float, float, float]]) -> float:
+    return -sum(weight * math.log(weight) for weight, _, _ in components)

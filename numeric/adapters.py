@@ -1,0 +1,217 @@
+"""Families work in a model's own units. These present them in the coordinates of an ansatz."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from replicakit.numeric.ansatz import Span
+from replicakit.numeric.generated import family_linear
+from replicakit.numeric.protocols import (
+    Array,
+    ChannelPotential,
+    Expansion,
+    MatrixChannel,
+    MatrixPrior,
+    Moments,
+    Point,
+    PriorPotential,
+    Refined,
+    Terms,
+)
+from replicakit.numeric.refinement import converge, twice
+
+_EMPTY = np.zeros(0)
+_SMALLEST = 1e-13  # of a variance at which a matrix family is asked for the label's
+
+
+def _variations(score: Any, curvature: Any) -> tuple[Any, Any]:
+    return family_linear.variations(score, curvature)  # whose arithmetic serves arrays too
+
+
+class EigenChannel(Protocol):
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion: ...
+
+    def label_variance(self, point: Point) -> tuple[float, float]: ...
+
+
+def _mapped(expansion: Expansion, change: Callable[[Terms], Terms]) -> Expansion:
+    terms, errors = expansion
+    return Expansion(change(terms), None if errors is None else change(errors))
+
+
+@dataclass(frozen=True, eq=False)
+class Lifted:
+    """A channel in eigenvalues, which are `offset` + `lift` times the coordinates."""
+
+    channel: EigenChannel
+    lift: Array
+    offset: Point
+    shift: float = 0.0  # of the value
+
+    def _point(self, point: Point) -> Point:
+        return Point(self.offset.q + self.lift @ point.q, self.offset.V + self.lift @ point.V)
+
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion:
+        lift = self.lift
+        terms, errors = _mapped(
+            self.channel.expand(self._point(point), checked=checked),
+            lambda t: Terms(t.value, t.gradient @ lift, lift.T @ t.hessian @ lift, _EMPTY, _EMPTY),
+        )
+        return Expansion(terms._replace(value=terms.value + self.shift), errors)
+
+    def generalization_error(self, point: Point) -> tuple[float, float]:
+        value, error = self.channel.label_variance(self._point(point))
+        return value / 2, error / 2
+
+
+@dataclass(frozen=True, eq=False)
+class BySheet:
+    """One family where the last eigenvalue of q is 0, and another elsewhere."""
+
+    unspecialized: ChannelPotential
+    specialized: ChannelPotential
+
+    def _family(self, point: Point) -> ChannelPotential:
+        return self.specialized if point.q[-1] > 0 else self.unspecialized
+
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion:
+        return self._family(point).expand(point, checked=checked)
+
+    def generalization_error(self, point: Point) -> tuple[float, float]:
+        return self._family(point).generalization_error(point)
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """Independent weights that all see the same conjugate."""
+
+    prior: PriorPotential
+    count: int
+
+    def expand(self, r: Array, *, checked: bool = True) -> Expansion:
+        return _mapped(
+            self.prior.expand(r, checked=checked),
+            lambda terms: Terms(*(self.count * each for each in terms)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Floored:
+    """Discrete weights, whose variance falls exponentially. A floor keeps its logarithm small."""
+
+    prior: PriorPotential
+    floor: Array  # of the deficit, which also counts as an error
+
+    def expand(self, r: Array, *, checked: bool = True) -> Expansion:
+        terms, errors = self.prior.expand(r, checked=checked)
+        if errors is not None:
+            value = errors.value + 2 * self.floor @ np.abs(r)
+            errors = errors._replace(value=value, deficit=errors.deficit + self.floor)
+        return Expansion(terms._replace(deficit=terms.deficit + self.floor), errors)
+
+
+@dataclass(frozen=True, eq=False)
+class _OnMatrices:
+    span: Span
+
+    @cached_property
+    def _axes(self) -> Array:
+        """Eigenvectors of the projectors, so that each one's score is summed on its own."""
+        if self.span.full:
+            return np.eye(self.span.directions.shape[1])
+        return np.linalg.eigh(self.span.matrix(np.arange(1.0, len(self.span.unit) + 1)))[1]
+
+    @cached_property
+    def _directions(self) -> Array:
+        turned = self._axes.T @ self.span.directions @ self._axes
+        return turned if self.span.full else np.rint(turned)
+
+    def _root(self, coordinates: Array) -> Array:
+        """Of the standardized matrix, with no column for an eigenvalue of 0."""
+        matrix = self.span.matrix(coordinates, self._directions)
+        values, vectors = (
+            np.linalg.eigh(matrix) if self.span.full else (matrix.diagonal(), self._axes)
+        )
+        kept = values > (1e-15 * values.max() if self.span.full else 1e-40)
+        return vectors[:, kept] * np.sqrt(values[kept])
+
+    def _expand(
+        self,
+        family: Refined,
+        moments: Callable[[float], Moments],
+        checked: bool,
+    ) -> Expansion:
+        D, size = self._directions, len(self._directions)
+
+        def integrate(depth: float) -> Array:
+            value, score, curvature, variance = moments(depth)
+            bent = np.einsum("aij,bkl,jkli->ab", D, D, curvature)
+            gradient, hessian = _variations(np.tensordot(D, score), bent)
+            deficit = _EMPTY if np.ndim(variance) == 0 else np.tensordot(D, variance) / 2
+            return np.concatenate([[value], gradient, hessian.ravel(), deficit])
+
+        def unpack(flat: Array) -> Terms:
+            gradient, hessian, deficit = np.split(flat[1:], [size, size + size**2])
+            return Terms(flat[0], gradient, hessian.reshape(size, size), _EMPTY, deficit)
+
+        def measure(flat: Array) -> tuple[Array, Array]:
+            value, gradient, hessian, _, deficit = unpack(np.abs(flat))
+            curvature = np.sqrt(hessian.diagonal())
+            if self.span.full:
+                gradient, curvature, deficit = (
+                    0 * x + x.max(initial=0) for x in (gradient, curvature, deficit)
+                )
+            natural = gradient.max() + curvature.max()
+            scale = [
+                [value],
+                gradient + family.tolerance * natural,
+                30 * np.outer(curvature, curvature).ravel() + 1e-6 * natural**2,
+                deficit,
+            ]
+            rounding = [
+                [value + 1],
+                gradient + np.sqrt(gradient * natural),
+                np.outer(curvature, curvature).ravel(),
+                deficit + 1e-2,
+            ]
+            return family.tolerance * np.concatenate(scale), 1e-14 * np.concatenate(rounding)
+
+        if not checked:
+            return Expansion(unpack(integrate(family.rough)), None)
+        return Expansion(*map(unpack, converge(integrate, family.tolerance, measure)))
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelOnMatrices(_OnMatrices):
+    channel: MatrixChannel
+
+    def _moments(self, point: Point) -> Callable[[float], Any]:
+        mean, scale = self.span.scale
+        root = scale @ self._root(point.q)
+        if mean.any():
+            vectors, singular, _ = np.linalg.svd(np.column_stack([root, mean]), full_matrices=False)
+            root = (vectors * singular)[:, singular > 1e-14 * singular[0]]
+        V = scale @ self.span.matrix(point.V) @ scale
+        return lambda depth: self.channel.moments(root, V, scale @ self._axes, depth)
+
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion:
+        return self._expand(self.channel, self._moments(point), checked)
+
+    def generalization_error(self, point: Point) -> tuple[float, float]:
+        moments = self._moments(
+            Point(point.q, point.V + _SMALLEST * self.span.unit * (not point.V.any()))
+        )
+        value, error = twice(lambda depth: moments(depth).variance, self.channel.tolerance)
+        return value / 2, error / 2 + _SMALLEST**0.5 * value * (not point.V.any())
+
+
+@dataclass(frozen=True, eq=False)
+class PriorOnMatrices(_OnMatrices):
+    prior: MatrixPrior
+
+    def expand(self, r: Array, *, checked: bool = True) -> Expansion:
+        root = self._root(r)
+        return self._expand(self.prior, lambda d: self.prior.moments(root, self._axes, d), checked)

@@ -1,0 +1,244 @@
+"""A channel of one field: a piecewise output with noise or flips, or the chance of a label."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import entr
+
+from replicakit.errors import InputError
+from replicakit.numeric.adaptive import PANEL, panel_rule
+from replicakit.numeric.arithmetic import DOUBLE
+from replicakit.numeric.binding import compiled
+from replicakit.numeric.families import posterior as term
+from replicakit.numeric.families.piece_loops import (
+    AT_HIGH,
+    AT_LOW,
+    CURVED,
+    HIGH,
+    INTERCEPT,
+    LOW,
+    SLOPE,
+    piece_average,
+    preimage,
+)
+from replicakit.numeric.families.piecewise import Piecewise
+from replicakit.numeric.generated import family_line
+from replicakit.numeric.protocols import Array, Expansion, Point
+from replicakit.numeric.quadrature import reach
+from replicakit.numeric.readout import Readout
+from replicakit.numeric.refinement import ON_A_LINE, ROUGH_ON_A_LINE, refine, require_mass, twice
+from replicakit.numeric.special.normal import ndtr, npdf
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """In the model's own units. `rho` is the field's variance, and so q + V."""
+
+    output: Piecewise
+    rho: float
+    noise: float = 0.0
+    flip: float = 0.0
+    probabilistic: bool = False
+
+    def __post_init__(self) -> None:
+        if self.flip and not (self.probabilistic or self.output.flat.all()):
+            raise InputError("label flips need an output with finitely many values: use noise")
+        ends = self.output.pieces[:, AT_LOW : AT_HIGH + 1]
+        if self.probabilistic and not ((ends > -1e-15) & (ends < 1 + 1e-15)).all():
+            raise InputError(
+                f"a probability must lie in [0, 1], not [{ends.min():g}, {ends.max():g}]"
+            )
+
+    @cached_property
+    def _pieces(self) -> Array:
+        return self.output.resolved if self.noise or self.probabilistic else self.output.pieces
+
+    @cached_property
+    def _masses(self) -> Array:
+        ends = self.output.pieces[:, [LOW, HIGH]] / math.sqrt(self.rho)
+        return np.array([ndtr(-a) - ndtr(-b) if a > 0 else ndtr(b) - ndtr(a) for a, b in ends])
+
+    @property
+    def continuous_share(self) -> float:
+        """Of the labels, that which pins the field down exactly."""
+        exact = not (self.noise or self.probabilistic)
+        return float(self._masses[~self.output.flat].sum()) if exact else 0.0
+
+    @cached_property
+    def _readout(self) -> tuple[Readout, Array]:
+        """For an output that takes finitely many values, with each piece's index among them."""
+        labels, indices = np.unique(self.output.pieces[:, INTERCEPT], return_inverse=True)
+        return Readout(tuple(labels), flip=self.flip), indices
+
+    def _chance(self, p: Array) -> Array:
+        return self.flip + (1 - 2 * self.flip) * p.clip(0, 1)
+
+    @cached_property
+    def label_entropy(self) -> float:
+        """H(y | z), or 0 where that is infinite."""
+        if self.noise:
+            return family_line.normal_entropy(self.noise)
+        if not self.probabilistic:
+            return self._readout[0].entropy if self.flip else 0.0
+        _, weights, p = self.output.nodes(np.zeros(1), self.rho, 100)
+        return float((weights * (entr(self._chance(p)) + entr(1 - self._chance(p)))).sum())
+
+    @cached_property
+    def _stretch(self) -> tuple[float, float]:
+        """E ln|slope| where the label is continuous and exact, which the averages leave out."""
+        if not self.continuous_share:
+            return 0.0, 0.0
+        pieces, deviation = self.output.pieces, math.sqrt(self.rho)
+        lines = pieces[:, SLOPE] != 0
+        total = np.array([self._masses[lines] @ np.log(np.abs(pieces[lines, SLOPE])), 0])
+
+        def integrand(x: float) -> float:
+            assert self.output.slope is not None
+            return npdf(x) * math.log(abs(self.output.slope(deviation * x, 0.0, 0.0)) + 1e-300)
+
+        for piece in pieces[pieces[:, CURVED] > 0]:
+            from scipy.integrate import quad  # slow to import
+
+            ends = (piece[[LOW, HIGH]] / deviation).clip(-9, 9)
+            total += quad(integrand, *ends, epsabs=1e-13, epsrel=0, limit=200, full_output=1)[:2]
+        return total[0], total[1]
+
+    @cached_property
+    def _discrete(self) -> Array:
+        """For each label that has a probability of its own, each piece's term."""
+        pieces, flat = self._pieces, self.output.flat
+        if self.noise:
+            return np.empty((0, len(pieces), term.COLUMNS))
+        if self.probabilistic:
+            chances = np.ones((2, len(pieces)))
+        elif self.flip:
+            chances = self._readout[0].matrix(0)[0][:, self._readout[1]]
+        else:
+            chances = flat & (np.unique(pieces[flat, INTERCEPT])[:, None] == pieces[:, INTERCEPT])
+        terms = np.zeros((*chances.shape, term.COLUMNS))
+        terms[..., term.KIND] = np.where(chances, term.GAUSSIAN, math.nan)
+        terms[..., term.LOG_WEIGHT] = np.log(np.where(chances, chances, 1.0))
+        terms[..., [term.LOW, term.HIGH]], terms[..., term.SPREAD] = pieces[:, [LOW, HIGH]], 1
+        if self.probabilistic:
+            terms[..., term.KIND] = term.CHANCE
+            terms[..., term.TARGET] = np.array([[self.flip], [1 - self.flip]])
+            terms[..., term.SLOPE] = (1 - 2 * self.flip) * np.array([[1], [-1]])
+        return terms
+
+    @cached_property
+    def _stretches(self) -> list[tuple[int, float, float]]:
+        """Parts of the sloping pieces, along each of which the same pieces share the label."""
+        pieces, found = self.output.pieces, []
+        levels = np.unique(pieces[~self.output.flat, AT_LOW : AT_HIGH + 1])
+        for i in np.flatnonzero(~self.output.flat):
+            cuts = {compiled(preimage)(pieces[i], y, *self.output.pointers) for y in levels}
+            found += [(int(i), a, b) for a, b in itertools.pairwise(sorted(cuts))]
+        return found
+
+    def _field_zones(
+        self, V: float, depth: float
+    ) -> tuple[list[tuple[float, ...]], list[tuple[int, ...]]]:
+        end, near = reach(depth) * math.sqrt(self.rho), reach(depth) * math.sqrt(V)
+        zones: list[tuple[float, ...]] = []
+        owners: list[tuple[int, ...]] = []
+        for index, a, b in self._stretches:
+            if (low := max(a, -end)) < (high := min(b, end)):
+                first, step = len(zones), PANEL * math.sqrt(V) / 2
+                zones.append((low, high, PANEL * math.sqrt(self.rho)))
+                zones += [(low, min(low + near, high), step)] * (low == a)
+                zones += [(max(high - near, low), high, step)] * (high == b)
+                owners.append((first, len(zones), index))
+        return zones, owners
+
+    def _label_zones(
+        self, V: float, depth: float
+    ) -> tuple[list[tuple[float, ...]], list[tuple[int, ...]]]:
+        count, deviation, blur = reach(depth), math.sqrt(self.rho), math.sqrt(self.noise)
+        zones: list[tuple[float, ...]] = []
+        for piece in self._pieces:
+            low, high = piece[[LOW, HIGH]].clip(-count * deviation, count * deviation)
+            if low < high:
+                inset = min(math.sqrt(V), high - low)
+                z = np.array([low, low + inset, high - inset, high]) + (high - low) * np.array(
+                    [1e-15, 0, 0, -1e-15]
+                )
+                y = self.output.values(piece, z).tolist()
+                rise = abs(y[3] - y[0]) * min(1, deviation / (high - low))
+                ends = sorted(y[::3])
+                zones.append(
+                    (ends[0] - count * blur, ends[1] + count * blur, PANEL * math.hypot(blur, rise))
+                )
+                for at, inner, end in ((y[0], y[1], low), (y[3], y[2], high)):
+                    if end in self.output.pieces[:, LOW]:
+                        for width in (blur, math.hypot(blur, inner - at)):
+                            reached = (
+                                max(at - count * width, ends[0] - count * blur),
+                                min(at + count * width, ends[1] + count * blur),
+                            )
+                            zones.append((*reached, PANEL * width))
+        return zones, [(0, len(zones), 0)]
+
+    def expand(self, point: Point, *, checked: bool = True) -> Expansion:
+        q, V = float(point.q[0]), float(point.V[0])
+        q = q if q > 1e-40 else 0.0
+        jitter = (1e-15 / math.sqrt(V), 3e-15 / V)
+        function, slope = self.output.pointers
+
+        def integrate(depth: float) -> Array:
+            zones, owners = (
+                ([], [])
+                if self.probabilistic
+                else (self._label_zones if self.noise else self._field_zones)(V, depth)
+            )
+            # A curved piece's H is what is left of its variance after V is taken off.
+            inner = min(depth + 4 + math.log(self.rho / V), max(depth + 4, 37))
+            curve = (
+                function,
+                DOUBLE.legendre(2 * math.ceil(0.7 * inner) + 6),
+                reach(inner) * math.sqrt(V),
+            )
+            setting = (q, V, reach(depth), panel_rule(depth), math.exp(-0.55 * depth), jitter)
+            total = compiled(piece_average)(
+                self._pieces,
+                self.noise,
+                np.array(zones, float).reshape(-1, 3),
+                np.array(owners, np.int64).reshape(-1, 3),
+                self._discrete,
+                setting,
+                curve,
+                slope,
+            )
+            require_mass(total[0], min(depth, 33 + math.log(V / self.rho) / 2))
+            return total[1:4] + np.array([self.label_entropy - self._stretch[0], 0, 0])
+
+        expansion = refine(
+            ON_A_LINE,
+            integrate,
+            1,
+            checked=checked,
+            rough=ROUGH_ON_A_LINE,
+            conditioning=1 + math.sqrt(self.rho / V) / 20,  # the places of the pieces are rounded
+            offset=1 + abs(self.label_entropy),
+            jitter=jitter,
+        )
+        if expansion.errors is None:
+            return expansion
+        errors = expansion.errors
+        return Expansion(expansion.terms, errors._replace(value=errors.value + self._stretch[1]))
+
+    def label_variance(self, point: Point) -> tuple[float, float]:
+        """E Var(y | omega)."""
+        q, V = float(point.q[0]), max(float(point.V[0]), 1e-100)
+        if self.probabilistic:  # of a label that is +1 or -1
+            spread = 2 * (1 - 2 * self.flip)
+            return twice(lambda d: 1 - spread**2 * self.output.smoothed(q, V, d, (0.5, 0)).square)
+        if not self.flip:
+            return twice(lambda depth: self.noise + self.output.smoothed(q, V, depth).variance)
+        readout, indices = self._readout
+        rows = self.output.pieces[:, : SLOPE + 1].copy()
+        rows[:, [AT_LOW, AT_HIGH, INTERCEPT]] = readout.means[indices, None]
+        means, rest = Piecewise(tuple(map(tuple, rows))), self._masses @ readout.variances[indices]
+        return twice(lambda depth: rest + means.smoothed(q, V, depth).variance)

@@ -1,0 +1,155 @@
+"""A function of one field, known piece by piece, and its Gaussian smoothing."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replicakit.numeric.arithmetic import DOUBLE
+from replicakit.numeric.binding import compiled
+from replicakit.numeric.families.piece_loops import (
+    AT_HIGH,
+    AT_LOW,
+    CURVED,
+    HIGH,
+    INTERCEPT,
+    LOW,
+    ROUGH_HIGH,
+    ROUGH_LOW,
+    SLOPE,
+)
+from replicakit.numeric.gaussian_rule import gaussian_rule
+from replicakit.numeric.pointer import NO_FUNCTION, Function, call, pointer
+from replicakit.numeric.protocols import Array
+from replicakit.numeric.quadrature import reach
+
+
+def _tabulate(function: Any, z: Array) -> Array:
+    values = np.empty(len(z))
+    for i in range(len(z)):
+        values[i] = call(function, z[i], 0.0, 0.0)
+    return values
+
+
+class Smoothed(NamedTuple):
+    """Averages over omega, of the mean m(omega) and the variance of f(z) for z ~ N(omega, V)."""
+
+    variance: float
+    square: float  # of m
+    slope: float  # the square of m'
+    curvature: float  # the square of m''
+
+
+@dataclass(frozen=True, eq=False)
+class Piecewise:
+    rows: tuple[tuple[float, ...], ...]  # as `symbolic.pieces.table` gives them
+    function: Function | None = None  # for the curved pieces
+    slope: Function | None = None
+
+    @cached_property
+    def pieces(self) -> Array:
+        """Monotone pieces, in the columns of `piece_loops`."""
+        table = np.column_stack([self.rows, np.zeros((len(self.rows), 2))])
+        for before, after in itertools.pairwise(table):
+            turn = before[CURVED] and after[CURVED] and self._smooth_at(before[HIGH])
+            before[ROUGH_HIGH] = after[ROUGH_LOW] = not turn or before[AT_HIGH] != after[AT_LOW]
+        return table
+
+    def _smooth_at(self, z: float) -> bool:
+        assert self.slope is not None
+        return max(abs(self.slope(z + h, 0.0, 0.0)) for h in (-1e-9, 1e-9)) < 1e-6
+
+    @property
+    def pointers(self) -> tuple[Any, Any]:
+        if self.function is None or self.slope is None:
+            return NO_FUNCTION, NO_FUNCTION
+        return pointer(self.function), pointer(self.slope)
+
+    @property
+    def flat(self) -> Array:
+        return (self.pieces[:, CURVED] == 0) & (self.pieces[:, SLOPE] == 0)
+
+    @property
+    def jumps(self) -> bool:
+        after, before = self.pieces[1:, AT_LOW], self.pieces[:-1, AT_HIGH]
+        return not np.allclose(after, before, rtol=1e-12, atol=1e-12)
+
+    def values(self, piece: Array, z: Array) -> Array:
+        if not piece[CURVED]:
+            return piece[INTERCEPT] + piece[SLOPE] * z
+        return compiled(_tabulate)(self.pointers[0], z.ravel()).reshape(z.shape)
+
+    @cached_property
+    def resolved(self) -> Array:
+        """The same, with curved pieces halved until a polynomial of degree 14 follows each."""
+        x, done, pending = np.polynomial.chebyshev.chebpts1(16), [], list(self.pieces[::-1])
+        highest = np.polynomial.chebyshev.chebvander(x, 15)[:, -2:]
+        whole = self.pieces[-1, HIGH]
+        while pending:
+            piece = pending.pop()
+            middle, half = (piece[LOW] + piece[HIGH]) / 2, (piece[HIGH] - piece[LOW]) / 2
+            values = self.values(piece, middle + half * x)
+            rarity = math.exp(-((max(abs(middle) - half, 0) * 8 / whole) ** 2) / 2)
+            left = np.abs(values @ highest).sum() / 8 * min(1, 100 * half / whole) * rarity
+            if (
+                left
+                <= 1e-6 * np.ptp(self.pieces[:, AT_LOW : AT_HIGH + 1].clip(-10, 10))
+                + 1e-13 * np.abs(values).max()
+            ):
+                done.append(piece)
+                continue
+            first, second, (value,) = (
+                piece.copy(),
+                piece.copy(),
+                self.values(piece, np.array([middle])),
+            )
+            first[[HIGH, AT_HIGH, ROUGH_HIGH]] = second[[LOW, AT_LOW, ROUGH_LOW]] = middle, value, 0
+            pending += [second, first]
+        return np.array(done)
+
+    def nodes(self, omega: Array, V: float, depth: float) -> tuple[Array, Array, Array]:
+        """For each omega a row of u = (z - omega)/sqrt(V), of weights, and of values."""
+        end, (x, w) = reach(depth + 8), DOUBLE.legendre(math.ceil(1.5 * depth) + 12).T
+        pieces, deviation = self.resolved, math.sqrt(V)
+        first = np.searchsorted(pieces[:-1, HIGH], omega - end * deviation)
+        count = (np.searchsorted(pieces[:-1, HIGH], omega + end * deviation) - first).max() + 1
+        index = first[:, None] + np.arange(count)
+        p = pieces[np.minimum(index, len(pieces) - 1)]
+        low, high = (
+            ((p[..., c] - omega[:, None]) / deviation).clip(-end, end) for c in (LOW, HIGH)
+        )
+        length = np.where(index < len(pieces), high - low, 0)[..., None]
+        u = low[..., None] + length * x
+        z = np.clip(omega[:, None, None] + deviation * u, p[..., [LOW]], p[..., [HIGH]])
+        values = p[..., [INTERCEPT]] + p[..., [SLOPE]] * z
+        if (curved := (p[..., CURVED] > 0) & (length[..., 0] > 0)).any():
+            values[curved] = self.values(p[curved][0], z[curved])
+        weights = length * w * np.exp(-u * u / 2) / math.sqrt(math.tau)
+        return (
+            u.reshape(len(omega), -1),
+            weights.reshape(len(omega), -1),
+            values.reshape(len(omega), -1),
+        )
+
+    def smoothed(
+        self, q: float, V: float, depth: float, less: tuple[float, float] = (0, 0)
+    ) -> Smoothed:
+        """Of the function less an intercept and a slope."""
+        inner = self.resolved[1:]
+        lengths = np.diff(self.resolved[:, [LOW, HIGH]]).ravel()
+        widths = np.where(inner[:, ROUGH_LOW], 0, np.minimum(lengths[1:], lengths[:-1]) / 4)
+        root = np.full((1, 1 if q else 0), math.sqrt(q))
+        fields, outer = gaussian_rule(
+            root, np.ones((len(inner), 1)), inner[:, LOW], np.hypot(widths, V**0.5), depth + 3
+        )
+        u, weights, values = self.nodes(fields[:, 0], V, depth)
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        values -= less[0] + less[1] * (fields + math.sqrt(V) * u)
+        mean = (weights * values).sum(axis=1)
+        values -= mean[:, None]
+        moments = [(weights * values * each).sum(axis=1) for each in (values, u, u * u - 1)]
+        terms = (moments[0], mean**2, moments[1] ** 2 / V, (moments[2] / V) ** 2)
+        return Smoothed(*(float(outer @ each) for each in terms))

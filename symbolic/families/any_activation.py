@@ -1,0 +1,60 @@
+"""Infinitely many units with any activation, which act as one field."""
+
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.limits import K, q_a, q_d
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+
+
+@cache
+def derive() -> Part:
+    q, linear, t, bend = sp.symbols("q mu t kappa", positive=True)
+    rest = sp.Function("c")
+    # Off the diagonal only c's leading term matters, and it is of second order.
+    own = linear * (q_d + t) + rest(q_d + t)  # at t = q_a/K, which vanishes
+    others = (K - 1) * (linear * q_a / K + bend * (q_a / K) ** 2)
+    gamma = own.subs(t, 0) + sp.limit(others, K, sp.oo)
+    pinned = sp.expand(gamma.subs(q_a, 1 - q_d))
+    free = gamma.subs(q_d, 0).subs(rest(0), 0).subs(q_a, q)
+    steps = (
+        Step(
+            "definition",
+            "two activations whose fields have the correlation q have this covariance, where c "
+            "belongs to the activation without its linear part, and starts at second order",
+            sp.Function("Cov")(q),
+            linear * q + rest(q),
+        ),
+        Step(
+            "assumption",
+            "the units are alike with q = q_d I + (q_a/K) 11^T, and by the central limit theorem "
+            "their sum over sqrt(K) is one Gaussian field with the overlap gamma",
+        ),
+        Step("derived", "its limit as K grows", sp.Symbol("gamma"), gamma),
+        Step("derived", "at loads of order 1, q_d = 0 as for signs", sp.Symbol("gamma"), free),
+        identity(
+            "at loads of order K, a linear part makes q_a + q_d = 1 as for signs; without one "
+            "q_a stays 0. Either way",
+            sp.Symbol("gamma"),
+            pinned,
+            pinned.subs(linear, 0) - gamma.subs({linear: 0, q_a: 0}),
+        ),
+    )
+    value = sp.Symbol("c")
+    kernels = (
+        Kernel(
+            "large",
+            "gamma at loads of order K, from the linear part mu and c(q_d).",
+            (linear, value),
+            Body({"gamma": pinned.subs(rest(q_d), value)}),
+        ),
+        Kernel(
+            "small",
+            "gamma at loads of order 1, and its slope in q = q_a.",
+            (linear, q),
+            Body({"gamma": free, "slope": free.diff(q)}),
+        ),
+    )
+    section = Section("Many units with any activation", steps)
+    return Part("family_any_activation", "many units with any activation", section, kernels)

@@ -1,0 +1,67 @@
+"""Outputs that are linear in the fields, mode by mode; and the variations from moments."""
+
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.families.line import D, V, log_normal, normal_entropy, x
+from replicakit.symbolic.functions import gaussian_integral, gaussian_mean
+from replicakit.symbolic.heat import Jet, variation
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+
+_ONE = sp.Matrix([[1]])
+
+
+@cache
+def derive() -> Part:
+    gain, total = sp.symbols("s total", positive=True)
+    y, omega, g, H = sp.symbols("y omega g H", real=True)
+    joint = log_normal(x - omega, V) + log_normal(y - sp.sqrt(gain) * x, D)
+    log_z = gaussian_integral(joint, x)
+    spread = sp.factor(-1 / log_z.diff(y, 2))
+    score = sp.factor(log_z.diff(omega))
+    jet = Jet(sp.S.One, log_z, sp.Matrix([score]), sp.Matrix([score.diff(omega)]))
+    slope, curvature = (
+        sp.factor(gaussian_mean(variation(jet, *each).subs(omega, 0), y, spread))
+        for each in ((_ONE,), (_ONE, _ONE))
+    )
+    Psi = -normal_entropy(total).subs(total, spread)
+    steps = (
+        Step(
+            "derived",
+            "along a singular vector of A, whose singular value is sqrt(s), the label given omega "
+            "is Gaussian with this variance; D is the noise's",
+            sp.Function("Var")(y),
+            spread,
+        ),
+        Step("derived", "so each such mode adds", sp.Symbol("Psi"), Psi),
+        identity(
+            "differentiating it in q = rho - V gives the same as averaging the squared score",
+            sp.Symbol("r") / (2 * sp.Symbol("alpha")),
+            slope,
+            Psi.diff(V) + slope,
+            Psi.diff(V, 2) - curvature,
+        ),
+    )
+    plain = Jet(sp.S.One, log_z, sp.Matrix([g]), sp.Matrix([H]))
+    squares = sp.symbols("score curvature")
+    kernels = (
+        Kernel(
+            "mode",
+            "Psi of y = sqrt(s) z + noise, its derivatives in q, and the label's variance.",
+            (V, gain, D),
+            Body({"value": Psi, "d": slope, "dd": curvature, "label_variance": spread}),
+        ),
+        Kernel(
+            "variations",
+            "A potential's derivatives along A and B, from E g.A.g and E Tr(A H B H).",
+            squares,
+            Body(
+                {
+                    "d": variation(plain, _ONE).subs(g**2, squares[0]),
+                    "dd": variation(plain, _ONE, _ONE).subs(H**2, squares[1]),
+                }
+            ),
+        ),
+    )
+    return Part("family_linear", "a linear output", Section("A linear output", steps), kernels)
