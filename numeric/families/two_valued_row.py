@@ -117,14 +117,14 @@ class TwoValuedRow:
         mixture over all rivals, whose density weights the points.
         """
         K, (low, high), kind = self.K, self.values, normals[:, 0]
-        is_high = normals[:, K + 2 :] > ndtri(self.weights[0])
+        is_high = normals[:, 2 : K + 2] > ndtri(self.weights[0])
         teacher, flips = np.where(is_high, high, low), np.where(is_high, low - high, high - low)
         moved = np.zeros_like(flips)
         moved[:, 0], moved[:, 1] = flips[:, 0] * (kind > ndtri(1 / 4)), flips[:, 1] * (kind > 0)
         # The way to the rival, or else the noise's sum, gets a Sobol coordinate of its own.
         way = _times(np.sqrt(r), moved)
         length, way = np.linalg.norm(way, axis=1, keepdims=True), _unit(way, K**-0.5)
-        xi = normals[:, 2 : K + 2] * np.sign(flips)
+        xi = normals[:, K + 2 :] * np.sign(flips)
         xi += way * (normals[:, 1:2] + length / 2 - (xi * way).sum(axis=1, keepdims=True))
         noise = _times(np.sqrt(r), xi)
         coupling = (r[0] - r[1]) / K
