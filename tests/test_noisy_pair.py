@@ -126,6 +126,11 @@ def test_a_score_vanishes_by_symmetry_and_grows_with_the_curvature(function, kin
     assert off.score[1, 1] / q == pytest.approx(on.curvature[1, 1, 1, 1], rel=1e-6)
 
 
+def test_a_sharp_feature_is_found_away_from_the_origin():
+    channel = NoisyPair(lambda z1, z2, _: (z1 - 0.5) * (z2 - 0.5), (), 0.01)
+    assert agree(*(channel.moments(*exchangeable(0.05, 1), d) for d in (16.0, 22.0)), 1e-7)
+
+
 def test_nothing_is_learned_from_a_product_at_zero_overlap():
     assert (
         np.abs(NoisyPair(product, (), 0.01).moments(*exchangeable(1, 1), 8.0).score).max() < 1e-24

@@ -5,9 +5,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import hermite_e
 
-from replicakit.numeric.families.relief import principal, rotation
+from replicakit.numeric.families.relief import Relief
 from replicakit.numeric.gaussian_rule import gaussian_rule
 from replicakit.numeric.protocols import Array
 
@@ -18,44 +17,42 @@ class Fields(NamedTuple):
     rarity: Array  # how far ln of the density lies below its peak
 
 
-def _planes(basis: Array, V: Array, lines: Array, widths: Array) -> tuple[Array, Array, Array]:
-    """Where the integrand turns sharply: normals in `basis`, offsets and widths."""
-    planes = [(line[:2] @ basis, line[2], math.sqrt(line[:2] ** 2 @ V)) for line in lines]
-    unit = np.eye(2)
-    # Two values of z that give one label compete most sharply on an axis of symmetry.
-    planes += [(unit[i], 0.0, math.sqrt(basis[:, i] ** 2 @ widths**2)) for i in range(2)]
+def _planes(V: Array, lines: Array, relief: Relief, blur: float) -> Array:
+    """Rows (n1, n2, b, width) for the lines n . omega = b where the integrand turns sharply."""
+    unit, size = np.eye(2), relief.sizes.max()
+    detail = np.sqrt(V + blur + math.sqrt(blur) * size * V[1] / V[0])
+    # A jump leaves edges in the label's density, which cross as omega moves.
+    slack = 1.3 * (min(1.0, 0.7 * detail[1] / detail[0]) if relief.jumps else 1.0)
+    planes = [(*line, slack * math.sqrt(line[:2] ** 2 @ V)) for line in lines]
+    turn = relief.slope.max() / (relief.bend.max() + 1e-100)  # the distance over which f bends
+    smooth = min(0.6 * size, math.sqrt(0.07 * turn**2 + V[1])) if turn else size
+    planes += [(*normal, 0.0, smooth) for normal in unit]
+    # Values of z that give one label compete most sharply level with a corner or a flat spot.
+    widths = np.minimum(0.6 * detail, 0.15 * size + 0.25 * V[1] / size)
+    planes += [(*unit[axis], at, widths[axis]) for axis, at in relief.flat]
+    widths[1] = min(widths[1], 2 * math.sqrt(V[1]) + 3 * size * V[1] / V[0])  # whatever the noise
     for pair in map(np.array, itertools.combinations(lines, 2)):
         if abs(np.linalg.det(pair[:, :2])) > 1e-9:
             corner = np.linalg.solve(pair[:, :2], pair[:, 2])
-            planes.append((unit[0], corner @ basis[:, 0], math.sqrt(basis[:, 0] ** 2 @ V)))
-    normals, offsets, blurs = map(np.array, zip(*planes, strict=True))
-    return normals, offsets, blurs
+            planes += [(*unit[axis], corner[axis], widths[axis]) for axis in range(2)]
+    return np.array(planes)
 
 
-def field_rule(root: Array, V: Array, lines: Array, widths: Array, depth: float) -> Fields:
-    """For omega = root xi. Along each axis, `widths` is the scale of a smooth formula's detail."""
-    padded = np.column_stack([root, np.zeros((2, 2))])
-    deviations = np.linalg.svd(padded, compute_uv=False)
-    deviations *= deviations > 1e-14 * deviations[0]
-    basis = rotation(principal(root @ root.T) if np.ptp(deviations) > 1e-14 else 0.0)
-    normals, offsets, blurs = _planes(basis, V, lines, widths)
-    # Along an axis where omega hardly moves, a few of Hermite's nodes do.
-    motion = (np.abs(normals) * deviations / blurs[:, None]).max(axis=0)
-    wide = motion > 0.15
-    x, weights = np.zeros((1, 2)), np.ones(1)
-    if wide.any():
-        finer = (1.15 if wide.all() else 2.0) * depth  # a single line can afford more care
-        nodes, weights = gaussian_rule(
-            np.diag(deviations[wide]), normals[:, wide], offsets, blurs, finer
-        )
-        x = nodes @ np.eye(2)[wide]
-    for i in np.flatnonzero(~wide & (deviations > 0)):
-        order = 2 * math.ceil(0.5 + depth / (4 * math.log(1 / motion[i])))
-        nodes, shares = hermite_e.hermegauss(order)
-        x = (x[:, None] + np.outer(nodes * deviations[i], np.eye(2)[i])).reshape(-1, 2)
-        weights = np.outer(weights, shares).ravel()
-    rarity = ((x / np.where(deviations > 0, deviations, 1)) ** 2).sum(axis=1) / 2
-    return Fields(x @ basis.T, weights / weights.sum(), rarity)
+def field_rule(
+    root: Array, V: Array, lines: Array, relief: Relief, blur: float, depth: float
+) -> Fields:
+    """For omega = root xi. A variance `blur` of z changes f about as much as the noise does."""
+    basis, deviations, _ = np.linalg.svd(root, full_matrices=False)
+    moving = deviations > 1e-14 * deviations.max(initial=0)
+    if not moving.any():
+        return Fields(np.zeros((1, 2)), np.ones(1), np.zeros(1))
+    basis, deviations = basis[:, moving], deviations[moving]
+    planes = _planes(V, lines, relief, blur)
+    omega, weights = gaussian_rule(
+        basis * deviations, planes[:, :2], planes[:, 2], planes[:, 3], depth
+    )
+    rarity = ((omega @ basis / deviations) ** 2).sum(axis=1) / 2
+    return Fields(omega, weights / weights.sum(), rarity)
 
 
 def _is_symmetric(omega: Array, signs: tuple[int, int]) -> bool:

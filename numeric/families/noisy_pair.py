@@ -50,12 +50,11 @@ class NoisyPair:
 
         # The variance of z that changes f by about as much as the noise does.
         blur = self.noise * (sizes.max() / (relief.spread or 1.0)) ** 2
-        detail = np.sqrt(V + blur + math.sqrt(blur) * sizes.max() * V[1] / V[0])
-        fields = field_rule(root, V, lines, np.minimum(0.06 * sizes.max(), detail / 4), depth)
+        fields = field_rule(root, V, lines, relief, blur, depth)
         fields, parity = fold(fields, relief.mirrors, axes)
 
         depths = np.maximum(depth - 0.8 * fields.rarity, 3.0)
-        steps = math.tau / (3 + 0.4 * depths)
+        steps = math.tau / (3 + (0.55 if self.kinks else 0.4) * depths)
         if relief.jumps:  # between two separate bells ln Z turns sharply
             steps = np.minimum(steps, math.pi**2 / (depths / 1.5) ** 1.5)
         depths += _margin(root, V, blur)

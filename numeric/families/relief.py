@@ -19,6 +19,7 @@ _CELLS, _EXTENT = 41, 8.2  # along each axis, and the standard deviations that h
 class Relief(NamedTuple):
     """The largest derivatives in each cell, indexed by their axis and the cell's two indices."""
 
+    sizes: Array  # the standard deviations of z along the two axes
     cell: Array  # the widths along the two axes; the middle cell is centred on z = 0
     slope: Array
     bend: Array
@@ -26,6 +27,7 @@ class Relief(NamedTuple):
     span: float  # max f - min f
     spread: float  # the standard deviation of f
     jumps: bool
+    flat: tuple[tuple[int, float], ...]  # an axis and a place on it where a slope of f dips
     mirrors: tuple[bool, ...]  # whether f goes to f or to c - f when axis 1, 2 or both turn round
 
 
@@ -69,6 +71,17 @@ def _pool(table: Array, fine: int, staggered: int) -> Array:
     return np.max([rows[:, i::fine][:, :_CELLS] for i in range(fine + 2)], axis=0)
 
 
+def _dips(profile: Array) -> list[float]:
+    """Up to two marked minima in the middle half of a profile, in samples from its centre."""
+    left, right = np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1]
+    middle, places = len(profile) // 2, []
+    for i in range(middle - middle // 2, middle + middle // 2 + 1):
+        before, here, after = profile[i - 1 : i + 2]
+        if here < min(before, after, 0.5 * left[i], 0.5 * right[i]) - 1e-9 * left[-1]:
+            places.append(round(i - middle + (before - after) / (before + after - 2 * here) / 2, 6))
+    return sorted(places, key=abs)[:2]
+
+
 def rotation(angle: float) -> Array:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
@@ -99,7 +112,7 @@ def survey(function: Function, kinks: Kinks, angle: float, *sizes: float) -> Rel
         if second <= 0.5 * first + 1e-12 * np.abs(f).max():
             break
     else:
-        raise InputError("the output is too steep, or has a pole or a jump off the straight kinks")
+        raise InputError("the output is too steep, or has a pole, cusp or jump off straight lines")
     slope, bend = (
         np.array([_pool(a, fine, 1 - i), _pool(b, fine, 1 - i).T])
         * (fine / cell[:, None, None]) ** (i + 1)
@@ -109,7 +122,15 @@ def survey(function: Function, kinks: Kinks, angle: float, *sizes: float) -> Rel
     weight /= weight.sum()
     spread = math.sqrt(weight @ (f - weight @ f @ weight) ** 2 @ weight)
     jumps = _jumps(function, kinks, max(sizes), spread)
+    flat = tuple(
+        (axis, place * cell[axis] / fine)
+        for slope_ in np.gradient(f)
+        for axis in range(2)
+        for place in _dips(np.tensordot(slope_**2, weight, (1 - axis, 0)))
+    )
     images, span = (np.flip(f, axis) for axis in (0, 1, (0, 1))), float(np.ptp(f))
     mirrors = tuple(min(np.ptp(f - g), np.ptp(f + g)) <= 1e-13 * span for g in images)
     rare = (np.linspace(-1, 1, _CELLS) * _EXTENT) ** 2 / 2
-    return Relief(cell, slope, bend, rare + rare[:, None], span, spread, jumps, mirrors)
+    return Relief(
+        np.array(sizes), cell, slope, bend, rare + rare[:, None], span, spread, jumps, flat, mirrors
+    )
