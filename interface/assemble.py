@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from replicakit.assemble_channel import (
-    ROUGH_SAMPLES,
     AssembledChannel,
     assemble_channel,
     assemble_limit,
 )
-from replicakit.assemble_prior import AssembledPrior, assemble_prior
+from replicakit.assemble_prior import ROUGH_SAMPLES, AssembledPrior, assemble_prior
 from replicakit.errors import InputError
 from replicakit.numeric.adapters import Floored
 from replicakit.numeric.ansatz import Ansatz, OneFreeEigenvalue
@@ -64,7 +63,7 @@ def _system(
         recovery=recovery,
         label_entropy=channel.label_entropy,
         exact_labels=channel.continuous_share > 0,
-        sampled=channel.rough == ROUGH_SAMPLES,
+        sampled=ROUGH_SAMPLES in (prior.rough, channel.rough),
         loads=_loads(model),
         rough=max(prior.rough, channel.rough, 1e-12),
         smallest_variance=1e-8 if ansatz.full else 1e-12,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replicakit.assemble_prior import ROUGH_LINE, ROUGH_MATRIX
+from replicakit.assemble_prior import ROUGH_LINE, ROUGH_MATRIX, ROUGH_SAMPLES
 from replicakit.errors import InputError
 from replicakit.numeric.adapters import BySheet, ChannelOnMatrices, EigenChannel, Lifted
 from replicakit.numeric.ansatz import Span, exchangeable_projectors
@@ -22,8 +22,6 @@ from replicakit.numeric.protocols import Array, ChannelPotential, Point
 from replicakit.numeric.readout import Readout
 from replicakit.spec import Model
 from replicakit.symmetry import Symmetry, modes
-
-ROUGH_SAMPLES = 1e-2
 
 
 class AssembledChannel(NamedTuple):

@@ -8,15 +8,21 @@ from replicakit import row_law
 from replicakit.errors import InputError
 from replicakit.numeric.adapters import Copies, PriorOnMatrices
 from replicakit.numeric.ansatz import Span
+from replicakit.numeric.families.boxed_pair import BoxedPair
 from replicakit.numeric.families.line_prior import LinePrior
 from replicakit.numeric.families.linear import GaussianMatrix, GaussianModes
-from replicakit.numeric.families.mixture_row import MixtureRow
+from replicakit.numeric.families.mixture_row import MAX_COMPONENTS, MixtureRow
 from replicakit.numeric.families.radial import RadialPrior
+from replicakit.numeric.families.two_valued_row import TwoValuedRow
 from replicakit.numeric.protocols import PriorPotential
 from replicakit.spec import Model
 from replicakit.symmetry import Symmetry
 
-ROUGH_LINE, ROUGH_MATRIX = 1e-6, 1e-4  # the relative errors of unchecked passes
+ROUGH_LINE, ROUGH_MATRIX, ROUGH_SAMPLES = (
+    1e-6,
+    1e-4,
+    1e-2,
+)  # the relative errors of unchecked passes
 
 
 class AssembledPrior(NamedTuple):
@@ -43,9 +49,12 @@ def assemble_prior(model: Model, span: Span, kind: Symmetry) -> AssembledPrior:
         shapes = {"laplace": LinePrior.laplace, "uniform": LinePrior.uniform}
         line = shapes.get(prior.shape, lambda: LinePrior.mixture(components))()
         return AssembledPrior(Copies(line, K), "line", ROUGH_LINE, *_of_mixture(components, K))
+    if prior.shape != "normal" and K == 2:
+        pair = PriorOnMatrices(span, BoxedPair(prior.shape))
+        return AssembledPrior(pair, "boxed_pair", ROUGH_MATRIX, 1, 0)
     if prior.shape != "normal":
         raise InputError(
-            f"{prior.shape} weights are supported at K = 1, and at any K if the overlap is a "
+            f"{prior.shape} weights are supported up to K = 2, and at any K if the overlap is a "
             "multiple of I, as for parity or y = z; the nearest prior here is a Gaussian mixture"
         )
     if kind == "isotropic":
@@ -55,12 +64,21 @@ def assemble_prior(model: Model, span: Span, kind: Symmetry) -> AssembledPrior:
     if kind == "sum" and components:
         line = LinePrior.mixture(components)
         return AssembledPrior(line, "line", ROUGH_LINE, *_of_mixture(components, 1))
+    if K > 3 and len(prior.atoms) == 2 and not prior.joint:
+        (p, a, _), (q, b, _) = components
+        row = TwoValuedRow(K, (a, b), (p, q))
+        return AssembledPrior(row, "two_valued_row", ROUGH_SAMPLES, 0, row.recovery_entropy)
     if K > 3:
         raise InputError(
             f"{prior.name} weights with this output are supported up to K = 3, not {K}; "
-            "the nearest prior at any K is gaussian"
+            "the nearest priors at any K are gaussian and binary"
         )
     components = row_law.standard_components(prior)
     share, entropy = _of_mixture(components, 1 if prior.joint else K)
-    row = PriorOnMatrices(span, MixtureRow(*row_law.standard_rows(model)))
-    return AssembledPrior(row, "mixture_row", ROUGH_MATRIX, None if share else 0, entropy)
+    if not prior.joint and len(components) ** K > MAX_COMPONENTS:
+        raise InputError(
+            f"a row of {K} such weights has {len(components) ** K} components, and at most "
+            f"{MAX_COMPONENTS} are supported: use fewer values or units"
+        )
+    rows = PriorOnMatrices(span, MixtureRow(*row_law.standard_rows(model)))
+    return AssembledPrior(rows, "mixture_row", ROUGH_MATRIX, None if share else 0, entropy)

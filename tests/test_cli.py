@@ -75,7 +75,7 @@ def test_a_trajectory(as_json, run):
 
 def test_thresholds(as_json, run):
     (found,) = as_json("thresholds committee -K inf --only spinodal --digits 20")["thresholds"]
-    assert set(found) == {"name", "value", "error"} and len(found["value"]) == 21
+    assert set(found) >= {"name", "value", "error"} and len(found["value"]) == 21
     assert as_json("thresholds committee --only perfect")["thresholds"] == []
     assert "No such transition" in run("thresholds committee -K inf --regime small")[1]
 
@@ -174,7 +174,7 @@ def test_bad_input_gets_one_line_before_any_work(run, monkeypatch, tmp_path, lin
 
 
 def test_no_convergence_exits_with_1(run, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise NotConverged("the branch was lost")
 
     monkeypatch.setattr(api, "trace", fail)

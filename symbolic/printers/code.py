@@ -14,7 +14,6 @@ _SPECIAL = "replicakit.numeric.special"
 _HOMES = {  # of the special functions that are not in `normal`
     "orthants": "bivariate",
     "log_ndtr2": "bivariate",
-    "orthants3": "trivariate",
     "damped_ndtr": "faddeeva",
     "truncated": "interval",
 }
