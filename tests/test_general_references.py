@@ -100,6 +100,12 @@ def test_entropies_of_noiseless_labels():
     check(average("z^3", 0.7).potential, -cube, 1e-10)
 
 
+@pytest.mark.parametrize("output", ["erf(5 z)", "erf(3 z)^2"])
+def test_a_label_that_rounding_flattens_has_no_value(output):
+    with pytest.raises(rk.NotConverged, match="saturates"):
+        average(output, 0.5)
+
+
 def test_a_narrow_door_is_found():
     inside = math.erf(1e-5 / math.sqrt(2))
     error = average("sign(|z| - 1e-5)", 0).generalization_error

@@ -12,6 +12,8 @@ from replicakit.formula import Node, evaluate
 from replicakit.proofs_checks.reference import plain, rules
 from replicakit.proofs_checks.reference.plain import Array
 
+_NEAR = 1e-3  # to a turn
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -36,12 +38,20 @@ class Graph:
     def height(self, z: Array) -> tuple[Array, Array]:
         """The value in two terms, which keep the digits that one would lose near a turn."""
         base, rise = self(z), np.zeros(len(z))
-        near, turn = np.nonzero(np.abs(z[:, None] - self.turns) < 1e-3 * self.scale)
+        near, turn = np.nonzero(np.abs(z[:, None] - self.turns) < _NEAR * self.scale)
         if len(near):
             x, w = rules.between(self.turns[turn], z[near], 4)
             base[near] = self(self.turns[turn])
             rise[near] = (w * plain.slopes(self.node, x)).sum(axis=1)
         return base, rise
+
+    def vagueness(self, z: Array) -> Array:
+        """From 0 to 1: how much of the slope, and of the siblings' places, rounding hides."""
+        slopes = np.abs(plain.slopes(self.node, z))
+        rounding = 1e-16 * np.abs(self(z)) / self.scale
+        near_turn = (np.abs(z[:, None] - self.turns) < _NEAR * self.scale).any(axis=1)
+        sought = ~near_turn & (np.isnan(self.levels).sum() > 1)
+        return np.maximum(slopes < 1e-250, sought * rounding / (slopes + rounding + 1e-300))
 
     def siblings(self, z: Array) -> Array:
         """[piece, i]: where each monotone piece takes the value that z[i] has, or NaN."""

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
+from replicakit.errors import NotConverged
 from replicakit.proofs_checks.reference import plain, rules
 from replicakit.proofs_checks.reference.graph import Graph, graph_of
 from replicakit.proofs_checks.reference.labels import noise_matrix, observed, summarize, total
@@ -91,6 +92,8 @@ def _teachers(graph: Graph, order: int) -> tuple[Array, Array, Array, Array]:
     cuts = rules.resolving(cuts, lambda z: log_slope(z) * sloped(z) * normal(z / graph.scale))
     z, w = rules.panels(cuts, order)
     z, w = z[sloped(z)], w[sloped(z)]
+    if (w * normal(z / graph.scale)) @ graph.vagueness(z) > 3e-12 * graph.scale:
+        raise NotConverged("the output saturates, so the reference cannot invert it in doubles")
     siblings = graph.siblings(z)
     kept = ~np.isnan(siblings).all(axis=0)
     z, w, siblings = z[kept], w[kept], siblings[:, kept]
@@ -127,7 +130,10 @@ def _noisy_cuts(graph: Graph, noise: float) -> Array:
         matters = np.minimum(np.abs(low), np.abs(high)) < 8 * graph.scale
         return (change > 4 * math.sqrt(noise)) & (matters | (low * high < 0))
 
-    return rules.split(graph.cuts, too_wide)
+    cuts = rules.split(graph.cuts, too_wide)
+    if len(cuts) > 20_000:
+        raise NotConverged("the noise is too small beside the output's range for the reference")
+    return cuts
 
 
 def _noisy(graph: Graph, noise: float, q: float, V: float, order: int) -> list[Array]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from replicakit.errors import InputError
-from replicakit.formula import FIELD, Node, number
+from replicakit.formula import FIELD, REDUCTIONS, Node, number
 from replicakit.proofs_checks.reference import linear, one_field, rows
 from replicakit.proofs_checks.reference.graph import graph_of
 from replicakit.proofs_checks.reference.labels import observed
@@ -25,7 +25,9 @@ def _substitute(node: Node, total: Node | None) -> Node:
 
 def _many_units(model: Model, q: float, V: float, order: int) -> list[Array]:
     """By the central limit theorem the centred sum over sqrt(K) is a single Gaussian field."""
-    total = next(node for node in model.output.walk() if node.operation == "sum")
+    total, *others = {node for node in model.output.walk() if node.operation in REDUCTIONS}
+    if others or total.operation != "sum":
+        raise InputError("at K = inf the reference needs a function of one sum over the units")
     graph = graph_of(_substitute(total.arguments[0], None), 1.0)
     ((_, z, _, derivative),) = one_field.windows(graph, graph.cuts, 0.0, 1.0, order)
     share = (derivative @ graph(z))[0]  # of the activation that is linear

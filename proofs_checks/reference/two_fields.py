@@ -16,6 +16,7 @@ from replicakit.proofs_checks.reference.plain import Array, normal
 from replicakit.spec import Model
 
 _SCAN = np.linspace(-1, 1.001, 400)
+_FINE_SCAN = np.linspace(-1, 1.001, 8000)  # for breaks, since the tip of a wedge is thin
 _PANEL = 5.0  # deviations, of z given omega or of the noise, that a panel may span
 
 
@@ -37,17 +38,25 @@ class _Plane:
         return plain.branches(self.node, self.fields(x, y))
 
     def regions(self, x: Array, grid: Array) -> Array:
-        """A hash of the smooth regions that the line at each x crosses."""
-        line, y = plain.switches(self.branches, x.ravel(), grid, 22)
-        code = self.branches(x.ravel(), grid[:1])
-        np.add.at(code, line, (self.branches(x.ravel()[line], y) + 12345) ** 3)
-        return code.reshape(x.shape)
+        """A hash of the smooth regions that the line at each x crosses, and of their trend.
+
+        Two breaks that cross may leave the same regions as before, but now the thinnest one grows.
+        """
+        lines = np.append(x, x + 1e-4)
+        line, y = plain.switches(self.branches, lines, grid, 22)
+        code = self.branches(lines, grid[:1])
+        np.add.at(code, line, (self.branches(lines[line], y) + 12345) ** 3)
+        line, y = (each[np.lexsort((y, line))] for each in (line, y))
+        thinnest = np.full(len(lines), 1e9)
+        np.minimum.at(thinnest, line[1:], np.where(np.diff(line), 1e9, np.diff(y)))
+        return (code[: x.size] + (thinnest[x.size :] > thinnest[: x.size] + 1e-7)).reshape(x.shape)
 
     def corners(self, reach: float) -> Array:
         """Where the inner integral is not smooth in x, or its breaks move by a panel."""
         across, along = reach * self.widths[:, None] * _SCAN
+        fine = reach * self.widths[1] * _FINE_SCAN
         _, meetings = plain.switches(
-            lambda _, x: self.regions(x, along), across[:1], across[::4], 22
+            lambda _, x: self.regions(x, fine), across[:1], across[::4], 22
         )
         lines = np.arange(along[0], along[-1], min(_PANEL, 2 * self.widths[1]))
         _, crossings = plain.switches(lambda y, x: self.branches(x, y), lines, across)
@@ -80,7 +89,7 @@ def by_grids(model: Model, q: Array, V: Array) -> Iterator[list[Array]]:
     plane = _Plane(model, q, V)
     corners = plane.corners(8.0)
     for level in range(-1, 6):
-        order, reach, step = 6 + level, 6.5 + 0.3 * level, 0.6 / 1.12**level
+        order, reach, step = 6 + level, 6.5 + 0.3 * level, 0.6 / 1.2**level
         across, along = reach * plane.widths[:, None] * _SCAN
         changes = np.abs(np.diff(plane.values(across[:, None], along), axis=0))
         disk = np.hypot(_SCAN[1:, None], _SCAN) < 1.01
@@ -96,10 +105,10 @@ def by_grids(model: Model, q: Array, V: Array) -> Iterator[list[Array]]:
         lattice = np.arange(low - math.ceil(reach / step), high + math.ceil(reach / step) + 1)
         size = len(first) * len(second) * len(lattice)
         work = len(x) * (size / 4 + len(x) * (len(second) + 15) * 4 * reach / step)
-        if work > (6e9 if level > 0 else 6e10) or size > 2e7:
+        if work > (8e9 if level > 0 else 6e10) or size > 2e7:
             return
         Z = np.zeros((3, len(first), len(second), len(lattice)))  # with its two derivatives
-        line, breaks = plain.switches(plane.branches, x, along, 45)
+        line, breaks = plain.switches(plane.branches, x, reach * plane.widths[1] * _FINE_SCAN, 42)
         for block in np.array_split(np.arange(len(x)), 1 + len(x) // 48):
             inner = np.zeros((len(block), 2 * len(second), len(lattice)))
             for row, i in zip(inner, block, strict=True):
