@@ -22,7 +22,7 @@ ROUGH_LINE, ROUGH_MATRIX, ROUGH_SAMPLES = (
     1e-6,
     1e-4,
     1e-2,
-)  # the relative errors of unchecked passes
+)  # relative errors of unchecked passes
 
 
 class AssembledPrior(NamedTuple):

@@ -137,7 +137,7 @@ def _noisy_terms(y: float, context: Any) -> tuple[int, int]:
 @kernel
 def _root_terms(z: float, context: Any) -> tuple[int, int]:
     """The fields with the same label as z, weighted against z's own slope."""
-    pieces, _, index, terms, zones, setting, curve, slope = context
+    pieces, _, (index, _, _), terms, zones, setting, curve, slope = context
     own = pieces[index]
     y = call(curve[0], z, 0.0, 0.0) if own[CURVED] else own[INTERCEPT] + own[SLOPE] * z
     steepness = abs(call(slope, z, 0.0, 0.0) if own[CURVED] else own[SLOPE])
@@ -156,10 +156,12 @@ def _root_terms(z: float, context: Any) -> tuple[int, int]:
 
 @kernel
 def _at_label(x: float, context: Any) -> tuple[float, ...]:
-    """x is the label if there is noise, and otherwise the field that caused it."""
-    _, noise, _, terms, zones, setting, curve, _ = context
-    count, rows = _noisy_terms(x, context) if noise else _root_terms(x, context)
-    return _given_label(terms[:count], zones[:rows], math.nan if noise else x, setting, curve)
+    """See `label_zones` for what x is."""
+    _, noise, (_, origin, side), terms, zones, setting, curve, _ = context
+    z, stretch = (origin + side * x * x, 2 * x) if side else (x, 1.0)
+    count, rows = _noisy_terms(x, context) if noise else _root_terms(z, context)
+    sums = _given_label(terms[:count], zones[:rows], math.nan if noise else z, setting, curve)
+    return stretch * sums[0], stretch * sums[1], stretch * sums[2], stretch * sums[3], 0.0
 
 
 _over_labels = adaptive(_at_label)
@@ -169,7 +171,7 @@ def piece_average(
     pieces: Array,
     noise: float,
     outer: Array,
-    owners: Array,
+    runs: Array,
     discrete: Array,
     setting: Any,
     curve: Any,
@@ -177,8 +179,8 @@ def piece_average(
 ) -> Array:
     """The mass, Psi and its two derivatives.
 
-    `outer` holds the zones of the continuous labels, in runs that `owners` gives as rows of first,
-    last and piece. `discrete[label, piece]` is a term of `posterior`, or NaN.
+    `outer` holds the zones of the continuous labels, and `runs` says which belong together.
+    `discrete[label, piece]` is a term of `posterior`, or NaN.
     """
     terms, zones = np.empty((len(pieces), term.COLUMNS)), np.empty((3 * len(pieces), 3))
     total, (_, _, _, rule, tolerance, jitter) = np.zeros(OUTPUTS), setting
@@ -194,9 +196,14 @@ def piece_average(
         part = _given_label(terms[:count], zones[:rows], math.nan, setting, curve)
         for n in range(OUTPUTS):
             total[n] += part[n]
-    for i in range(len(owners)):
-        context = (pieces, noise, owners[i, 2], terms, zones, setting, curve, slope)
-        sums = _over_labels(outer[owners[i, 0] : owners[i, 1]], rule, tolerance, jitter, context)
+    for i in range(len(runs)):
+        first, last, run = (
+            int(runs[i, 0]),
+            int(runs[i, 1]),
+            (int(runs[i, 2]), runs[i, 3], runs[i, 4]),
+        )
+        context = (pieces, noise, run, terms, zones, setting, curve, slope)
+        sums = _over_labels(outer[first:last], rule, tolerance, jitter, context)
         for n in range(OUTPUTS):
             total[n] += sums[n]
     return total

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import entr
 
 from replicakit.errors import InputError
-from replicakit.numeric.adaptive import PANEL, panel_rule
+from replicakit.numeric.adaptive import panel_rule
 from replicakit.numeric.arithmetic import DOUBLE
 from replicakit.numeric.binding import compiled
+from replicakit.numeric.families import label_zones
 from replicakit.numeric.families import posterior as term
 from replicakit.numeric.families.piece_loops import (
     AT_HIGH,
@@ -22,7 +23,6 @@ from replicakit.numeric.families.piece_loops import (
     LOW,
     SLOPE,
     piece_average,
-    preimage,
 )
 from replicakit.numeric.families.piecewise import Piecewise
 from replicakit.numeric.generated import family_line
@@ -128,58 +128,17 @@ class Pieces:
             terms[..., term.SLOPE] = (1 - 2 * self.flip) * np.array([[1], [-1]])
         return terms
 
-    @cached_property
-    def _stretches(self) -> list[tuple[int, float, float]]:
-        """Parts of the sloping pieces, along each of which the same pieces share the label."""
-        pieces, found = self.output.pieces, []
-        levels = np.unique(pieces[~self.output.flat, AT_LOW : AT_HIGH + 1])
-        for i in np.flatnonzero(~self.output.flat):
-            cuts = {compiled(preimage)(pieces[i], y, *self.output.pointers) for y in levels}
-            found += [(int(i), a, b) for a, b in itertools.pairwise(sorted(cuts))]
-        return found
-
-    def _field_zones(
-        self, V: float, depth: float
-    ) -> tuple[list[tuple[float, ...]], list[tuple[int, ...]]]:
-        end, near = reach(depth) * math.sqrt(self.rho), reach(depth) * math.sqrt(V)
-        zones: list[tuple[float, ...]] = []
-        owners: list[tuple[int, ...]] = []
-        for index, a, b in self._stretches:
-            if (low := max(a, -end)) < (high := min(b, end)):
-                first, step = len(zones), PANEL * math.sqrt(V) / 2
-                zones.append((low, high, PANEL * math.sqrt(self.rho)))
-                zones += [(low, min(low + near, high), step)] * (low == a)
-                zones += [(max(high - near, low), high, step)] * (high == b)
-                owners.append((first, len(zones), index))
-        return zones, owners
-
-    def _label_zones(
-        self, V: float, depth: float
-    ) -> tuple[list[tuple[float, ...]], list[tuple[int, ...]]]:
-        count, deviation, blur = reach(depth), math.sqrt(self.rho), math.sqrt(self.noise)
-        zones: list[tuple[float, ...]] = []
-        for piece in self._pieces:
-            low, high = piece[[LOW, HIGH]].clip(-count * deviation, count * deviation)
-            if low < high:
-                inset = min(math.sqrt(V), high - low)
-                z = np.array([low, low + inset, high - inset, high]) + (high - low) * np.array(
-                    [1e-15, 0, 0, -1e-15]
-                )
-                y = self.output.values(piece, z).tolist()
-                rise = abs(y[3] - y[0]) * min(1, deviation / (high - low))
-                ends = sorted(y[::3])
-                zones.append(
-                    (ends[0] - count * blur, ends[1] + count * blur, PANEL * math.hypot(blur, rise))
-                )
-                for at, inner, end in ((y[0], y[1], low), (y[3], y[2], high)):
-                    if end in self.output.pieces[:, LOW]:
-                        for width in (blur, math.hypot(blur, inner - at)):
-                            reached = (
-                                max(at - count * width, ends[0] - count * blur),
-                                min(at + count * width, ends[1] + count * blur),
-                            )
-                            zones.append((*reached, PANEL * width))
-        return zones, [(0, len(zones), 0)]
+    def _runs(self, V: float, depth: float) -> tuple[Array, Array]:
+        """All zones of the continuous labels, and rows of first, last, piece, origin and side."""
+        if self.noise:
+            runs = [label_zones.with_noise(self.output, self.rho, V, depth, self.noise)]
+        else:
+            exact = self.continuous_share > 0
+            runs = list(label_zones.without_noise(self.output, self.rho, V, depth)) if exact else []
+        ends = itertools.pairwise([0, *itertools.accumulate(len(run.zones) for run in runs)])
+        rows = [(*span, *run[1:]) for span, run in zip(ends, runs, strict=True)]
+        zones = [zone for run in runs for zone in run.zones]
+        return np.array(zones, float).reshape(-1, 3), np.array(rows, float).reshape(-1, 5)
 
     def expand(self, point: Point, *, checked: bool = True) -> Expansion:
         q, V = float(point.q[0]), float(point.V[0])
@@ -188,11 +147,6 @@ class Pieces:
         function, slope = self.output.pointers
 
         def integrate(depth: float) -> Array:
-            zones, owners = (
-                ([], [])
-                if self.probabilistic
-                else (self._label_zones if self.noise else self._field_zones)(V, depth)
-            )
             # A curved piece's H is what is left of its variance after V is taken off.
             inner = min(depth + 4 + math.log(self.rho / V), max(depth + 4, 37))
             curve = (
@@ -204,8 +158,7 @@ class Pieces:
             total = compiled(piece_average)(
                 self._pieces,
                 self.noise,
-                np.array(zones, float).reshape(-1, 3),
-                np.array(owners, np.int64).reshape(-1, 3),
+                *self._runs(V, depth),
                 self._discrete,
                 setting,
                 curve,
