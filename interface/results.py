@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from replicakit.estimate import Estimate, MatrixEstimate, with_error
@@ -78,9 +79,7 @@ class _Table:
 
     def to_frame(self) -> "DataFrame":
         """The rows that `write_csv` writes, as a pandas DataFrame."""
-        from replicakit.export import to_frame  # which needs these classes
-
-        return to_frame(self)
+        return import_module("replicakit.export").to_frame(self)  # which builds on this module
 
 
 class Thresholds(_Table, tuple[Threshold, ...]):

@@ -30,12 +30,14 @@ def _as_one_formula(found: list[pieces.Piece], formulas: Sequence[sp.Expr]) -> s
     return sp.Piecewise(*cases[:-1], (formulas[-1], True))
 
 
-def _line(formula: sp.Expr, reach: int, name: str, left: sp.Symbol) -> Findings:
+def _line(
+    formula: sp.Expr, reach: int, name: str, left: sp.Symbol, called: bool = False
+) -> Findings:
     found = pieces.find_pieces(formula, _Z, reach)
     rows, kernels = pieces.table(found, _Z), []
     if not any(piece.formula.has(_Z) for piece in found) and len({row[2] for row in rows}) == 1:
         raise InputError("the output is constant, so nothing can be learned from it")
-    if any(row[4] for row in rows):
+    if called or any(row[4] for row in rows):
         formulas = [piece.formula for piece in found]
         slopes = [pieces.slope(each, _Z) for each in formulas]
         kernels = [
@@ -57,7 +59,7 @@ def _one_field(formula: sp.Expr, reach: int, probabilistic: bool) -> Findings:
         formula, blur, probabilistic = sp.sign(inner), inner.diff(_Z) ** -2, False
         because = "such a label is a sign, seen through extra Gaussian variance of the field"
         steps = [Step("derived", because, sp.Symbol("V_extra"), blur)]
-    constants, kernels, more = _line(formula, reach, "output", _Y)
+    constants, kernels, more = _line(formula, reach, "output", _Y, probabilistic)
     extra = {"FAMILY": "pieces", "BLUR": float(blur), "PROBABILISTIC": probabilistic}
     return extra | constants, kernels, steps + more
 

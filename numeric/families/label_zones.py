@@ -12,6 +12,7 @@ from replicakit.numeric.adaptive import PANEL
 from replicakit.numeric.binding import compiled
 from replicakit.numeric.families.piece_loops import AT_HIGH, AT_LOW, CURVED, HIGH, LOW, preimage
 from replicakit.numeric.families.piecewise import Piecewise
+from replicakit.numeric.protocols import Array
 from replicakit.numeric.quadrature import reach
 
 Zone = tuple[float, float, float]
@@ -61,11 +62,13 @@ def without_noise(output: Piecewise, rho: float, V: float, depth: float) -> Iter
             yield Run([(low, high, wide), *zones], index)
 
 
-def with_noise(output: Piecewise, rho: float, V: float, depth: float, noise: float) -> Run:
+def with_noise(
+    output: Piecewise, parts: Array, rho: float, V: float, depth: float, noise: float
+) -> Run:
     """x is the label. At the end of a piece it varies on the scales of the noise and of V."""
     count, deviation, blur = reach(depth), math.sqrt(rho), math.sqrt(noise)
     zones: list[Zone] = []
-    for piece in output.resolved:
+    for piece in parts:
         low, high = piece[[LOW, HIGH]].clip(-count * deviation, count * deviation)
         if low >= high:
             continue

@@ -54,7 +54,9 @@ class Pieces:
 
     @cached_property
     def _pieces(self) -> Array:
-        return self.output.resolved if self.noise or self.probabilistic else self.output.pieces
+        if self.noise:
+            return self.output.straight(math.sqrt(self.noise))
+        return self.output.resolved if self.probabilistic else self.output.pieces
 
     @cached_property
     def _masses(self) -> Array:
@@ -131,7 +133,9 @@ class Pieces:
     def _runs(self, V: float, depth: float) -> tuple[Array, Array]:
         """All zones of the continuous labels, and rows of first, last, piece, origin and side."""
         if self.noise:
-            runs = [label_zones.with_noise(self.output, self.rho, V, depth, self.noise)]
+            runs = [
+                label_zones.with_noise(self.output, self._pieces, self.rho, V, depth, self.noise)
+            ]
         else:
             exact = self.continuous_share > 0
             runs = list(label_zones.without_noise(self.output, self.rho, V, depth)) if exact else []

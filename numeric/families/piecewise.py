@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from replicakit.errors import InputError
 from replicakit.numeric.arithmetic import DOUBLE
 from replicakit.numeric.binding import compiled
 from replicakit.numeric.families.piece_loops import (
@@ -25,6 +27,8 @@ from replicakit.numeric.gaussian_rule import gaussian_rule
 from replicakit.numeric.pointer import NO_FUNCTION, Function, call, pointer
 from replicakit.numeric.protocols import Array
 from replicakit.numeric.quadrature import reach
+
+_SAMPLES, _MAX_PARTS = np.polynomial.chebyshev.chebpts1(16), 1000
 
 
 def _tabulate(function: Any, z: Array) -> Array:
@@ -82,33 +86,49 @@ class Piecewise:
             return piece[INTERCEPT] + piece[SLOPE] * z
         return compiled(_tabulate)(self.pointers[0], z.ravel()).reshape(z.shape)
 
-    @cached_property
-    def resolved(self) -> Array:
-        """The same, with curved pieces halved until a polynomial of degree 14 follows each."""
-        x, done, pending = np.polynomial.chebyshev.chebpts1(16), [], list(self.pieces[::-1])
-        highest = np.polynomial.chebyshev.chebvander(x, 15)[:, -2:]
-        whole = self.pieces[-1, HIGH]
+    def halved(self, pieces: Array, enough: Callable[[Array, Array], bool]) -> Array:
+        """Until each curved piece, with its values at `_SAMPLES`, is good enough."""
+        done, pending = [], list(pieces[::-1])
         while pending:
             piece = pending.pop()
             middle, half = (piece[LOW] + piece[HIGH]) / 2, (piece[HIGH] - piece[LOW]) / 2
-            values = self.values(piece, middle + half * x)
-            rarity = math.exp(-((max(abs(middle) - half, 0) * 8 / whole) ** 2) / 2)
-            left = np.abs(values @ highest).sum() / 8 * min(1, 100 * half / whole) * rarity
             if (
-                left
-                <= 1e-6 * np.ptp(self.pieces[:, AT_LOW : AT_HIGH + 1].clip(-10, 10))
-                + 1e-13 * np.abs(values).max()
+                not piece[CURVED]
+                or half < 1e-12
+                or enough(piece, self.values(piece, middle + half * _SAMPLES))
             ):
                 done.append(piece)
                 continue
-            first, second, (value,) = (
-                piece.copy(),
-                piece.copy(),
-                self.values(piece, np.array([middle])),
-            )
-            first[[HIGH, AT_HIGH, ROUGH_HIGH]] = second[[LOW, AT_LOW, ROUGH_LOW]] = middle, value, 0
+            first, second = piece.copy(), piece.copy()
+            cut = (middle, *self.values(piece, np.array([middle])), 0)
+            first[[HIGH, AT_HIGH, ROUGH_HIGH]] = second[[LOW, AT_LOW, ROUGH_LOW]] = cut
             pending += [second, first]
+            if len(done) > _MAX_PARTS:
+                raise InputError("the output varies too quickly to integrate: smooth it")
         return np.array(done)
+
+    @cached_property
+    def resolved(self) -> Array:
+        """The pieces, in parts on which a polynomial of degree 14 follows the function."""
+        highest = np.polynomial.chebyshev.chebvander(_SAMPLES, 15)[:, -2:] / 8
+        whole, ends = self.pieces[-1, HIGH], self.pieces[:, AT_LOW : AT_HIGH + 1]
+        allowed = 1e-6 * np.ptp((ends - np.median(ends)).clip(-10, 10))
+
+        def enough(piece: Array, values: Array) -> bool:
+            distance, length = max(piece[LOW], -piece[HIGH], 0), piece[HIGH] - piece[LOW]
+            weight = min(1, 1e3 * length / whole) * math.exp(-((8 * distance / whole) ** 2) / 2)
+            return np.abs(values @ highest).sum() * weight <= allowed + 1e-13 * np.abs(values).max()
+
+        return self.halved(self.pieces, enough)
+
+    def straight(self, blur: float) -> Array:
+        """In still more parts, on each of which noise of this size leaves a Gaussian likelihood."""
+
+        def enough(piece: Array, values: Array) -> bool:
+            slopes = np.abs(np.diff(values) / np.diff(_SAMPLES))
+            return bool(np.ptp(values) < 12 * blur or slopes.max() < 6 * slopes.min())
+
+        return self.halved(self.resolved, enough)
 
     def nodes(self, omega: Array, V: float, depth: float) -> tuple[Array, Array, Array]:
         """For each omega a row of u = (z - omega)/sqrt(V), of weights, and of values."""
