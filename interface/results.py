@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 Span = tuple[float, float]  # of loads
 Evidence = Literal["symbolic identity", "numerical agreement", "statistical test"]
-Verdict = Literal["agrees", "close", "differs"]
+Verdict = Literal["agrees", "close", "differs", "undecided", "unconfirmed"]
+Form = Literal["number", "formula", "statement"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,19 +137,25 @@ class Check:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim:
-    """A published statement beside our own value. For a formula, that is ours minus theirs."""
+    """A published claim beside our own value.
+
+    For a formula that is ours minus theirs, and for a statement the number that decides it.
+    """
 
     id: str
     quantity: str
     source: str
     location: str
     published: str
+    provenance: Literal["opened", "second-hand", "unconfirmed"]  # how the source was read
+    form: Form
     value: Decimal
     error: float
+    summary: str  # our result in a few words
     verdict: Verdict
     kind: Evidence
     confirmed: bool  # our two routes agree
-    difference: float | None  # between them; None if the second route found no root
+    difference: float | None  # between them; None for a statement, or if the second has no root
     allowed: float  # the sum of their errors
     evidence: str
 
@@ -157,6 +164,7 @@ class Claim:
 class Verification:
     claims: tuple[Claim, ...]
     checks: tuple[Check, ...]  # of the second route itself, against mpmath
+    skipped: tuple[str, ...] = ()  # the ids of the slow claims, unless they were asked for
 
     @property
     def passed(self) -> bool:

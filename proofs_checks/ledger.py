@@ -3,25 +3,31 @@
 import math
 import tomllib
 from collections.abc import Callable
-from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
+from decimal import Decimal
 from importlib.resources import files
 from typing import Any
 
 import mpmath as mp
 import sympy as sp
 
-from replicakit.catalog import model
+from replicakit.catalog import model, vary
 from replicakit.errors import NotConverged
 from replicakit.estimate import rounded, with_error
+from replicakit.proofs_checks.printed import digits_verdict, exact_value, exact_verdict
 from replicakit.proofs_checks.reference.many_units import DIGITS, mislabelling
-from replicakit.proofs_checks.routes import ROUTES
+from replicakit.proofs_checks.reference.solver import Value
+from replicakit.proofs_checks.routes import ROUTES, Decision, Finding, Routes
 from replicakit.proofs_checks.spot_checks import spot_checks
-from replicakit.results import Claim, Verdict, Verification
+from replicakit.proofs_checks.statements import STATEMENTS
+from replicakit.results import Claim, Form, Verdict, Verification
 from replicakit.spec import Model
 from replicakit.symbolic.limits import many_units, q_a, q_d
 from replicakit.symbolic.parse import parse
 
-_CONFIRMED_TO = 5e-10  # relative; two routes with wider errors than this confirm nothing
+# Relative; two routes of this kind with wider errors confirm nothing.
+_CONFIRMED_TO = {"quadrature": 5e-10, "limit": 1e-7, "sampling": 1e-4}
+_WORST_FIRST: tuple[Verdict, ...] = ("differs", "close", "undecided", "agrees")
+Outcome = dict[str, Any]  # the fields of a `Claim` that are computed
 
 
 def published_claims() -> list[dict[str, Any]]:
@@ -29,41 +35,83 @@ def published_claims() -> list[dict[str, Any]]:
     return [claim | {"source": ledger["sources"][claim["source"]]} for claim in ledger["claims"]]
 
 
-def verdict(value: Decimal, published: str) -> Verdict:
-    """`agrees` if ours rounds or truncates to the printed digits, `close` if within 1%."""
-    printed = Decimal(published)
-    if printed in (value.quantize(printed, rounding) for rounding in (ROUND_HALF_UP, ROUND_DOWN)):
-        return "agrees"
-    return "close" if abs(value - printed) <= abs(printed) / 100 else "differs"
+def _gap(a: float, b: float) -> float:
+    return 0.0 if a == b else float(a - b)  # inf - inf is NaN
 
 
-def _number(quantity: str, subject: Model, published: str) -> dict[str, Any]:
-    ours, second, method = ROUTES[quantity](subject)
+def _shown(value: float, error: float) -> str:
+    return "inf" if math.isinf(value) else with_error(*rounded(float(value), float(error)))
+
+
+def _number(routes: Routes, published: str, exact: float | None) -> Outcome:
+    ours, second, method, kind = routes
     value, error = rounded(*ours)
-    difference: float | None
+    evidence = "statistical test" if kind == "sampling" else "numerical agreement"
+    difference, allowed = math.inf, ours.error
     try:
         theirs = second()
-        difference, allowed = (
-            float(abs(theirs.value - ours.value)),
-            float(ours.error + theirs.error),
-        )
-        evidence = f"{method}: {with_error(*rounded(float(theirs.value), float(theirs.error)))}"
+        difference, allowed = abs(_gap(theirs.value, ours.value)), float(ours.error + theirs.error)
+        result = _shown(*theirs)
     except NotConverged as failure:
-        difference, allowed, evidence = None, ours.error, f"{method}: {failure}"
+        result = str(failure)
+    verdict = digits_verdict(*ours, published) if exact is None else exact_verdict(*ours, exact)
     return {
         "value": value,
         "error": error,
-        "verdict": verdict(Decimal(ours.value), published),
-        "kind": "numerical agreement",
-        "confirmed": difference is not None
-        and difference <= allowed <= _CONFIRMED_TO * abs(ours.value),
-        "difference": difference,
+        "verdict": verdict,
+        "kind": evidence,
+        "confirmed": difference <= allowed <= _CONFIRMED_TO[kind] * abs(ours.value),
+        "summary": _shown(*ours),
+        "difference": difference if math.isfinite(difference) else None,
         "allowed": allowed,
-        "evidence": f"numerical agreement with {evidence}",
+        "evidence": f"{evidence} {'against' if kind == 'sampling' else 'with'} {method}: {result}",
     }
 
 
-def _formula(subject: Model, published: str) -> dict[str, Any]:
+def _law(route: Callable[[Model], Routes], subject: Model, claim: dict[str, Any]) -> Outcome:
+    """A formula in one parameter. The case that lies farthest from it stands for all."""
+    symbol, setting, values = (claim["vary"][key] for key in ("symbol", "setting", "values"))
+    cases, gaps, lines = [], [], []
+    for each in values:
+        routes = route(vary(subject, setting, each))
+        exact = exact_value(claim["published"], {symbol: each})
+        cases.append(_number(routes, claim["published"], exact))
+        gaps.append(Value(_gap(routes.ours.value, exact), routes.ours.error))
+        lines.append(f"at {symbol} = {each}, {cases[-1]['summary']}")
+    value, error = rounded(*max(gaps, key=lambda gap: (abs(gap.value), gap.error)))
+    verdict = min((case["verdict"] for case in cases), key=_WORST_FIRST.index)
+    weakest = max(cases, key=lambda case: (not case["confirmed"], case["allowed"]))
+    at = f"{symbol} = {values[cases.index(weakest)]}"
+    return weakest | {
+        "value": value,
+        "error": error,
+        "verdict": verdict,
+        "summary": "the same" if verdict == "agrees" else f"off by {float(value):.0e}",
+        "evidence": f"{weakest['evidence']} at {at}, the least sure case. Ours: {'; '.join(lines)}",
+    }
+
+
+def _statement(decision: Decision) -> Outcome:
+    measure, ours, second, kind = decision
+    try:
+        theirs = second()
+    except NotConverged as failure:
+        theirs = Finding(not ours.holds, str(failure))
+    value, error = rounded(*measure)
+    return {
+        "value": value,
+        "error": error,
+        "verdict": "agrees" if ours.holds else "differs",
+        "kind": kind,
+        "confirmed": ours.holds == theirs.holds,
+        "summary": "it holds" if ours.holds else "not always",
+        "difference": None,
+        "allowed": 0.0,
+        "evidence": f"{kind}: {ours.text}; {theirs.text}",
+    }
+
+
+def _formula(subject: Model, published: str) -> Outcome:
     """The derived large-K error against the printed one, and against the defining integrals."""
     ours = many_units(subject.output).error
     residual = sp.simplify((ours - parse(published, (q_d, q_a))).rewrite(sp.asin))
@@ -90,27 +138,45 @@ def _formula(subject: Model, published: str) -> dict[str, Any]:
         "verdict": "differs" if refuted else "agrees",
         "kind": "symbolic identity" if proved else "numerical agreement",
         "confirmed": difference <= allowed,
+        "summary": "the same" if proved else f"off by {gap:.0e}",
         "difference": difference,
         "allowed": allowed,
         "evidence": f"{finding}; ours is also compared with the defining integrals in mpmath",
     }
 
 
+def _outcome(claim: dict[str, Any], subject: Model) -> tuple[Form, Outcome]:
+    route, published = claim.get("route", claim["quantity"]), claim["published"]
+    if route in STATEMENTS:
+        return "statement", _statement(STATEMENTS[route](subject, **claim.get("settings", {})))
+    if route == "error formula":
+        return "formula", _formula(subject, published)
+    if "vary" in claim:
+        return "formula", _law(ROUTES[route], subject, claim)
+    exact = exact_value(published, {}) if claim.get("exact") else None
+    return "number", _number(ROUTES[route](subject), published, exact)
+
+
 def recompute(claim: dict[str, Any]) -> Claim:
-    subject, quantity = model(**claim["model"]), claim["quantity"]
-    if quantity == "error formula":
-        outcome = _formula(subject, claim["published"])
-    else:
-        outcome = _number(quantity, subject, claim["published"])
-    quoted = {key: claim[key] for key in ("id", "source", "location", "published")}
-    return Claim(**quoted, quantity=f"K = {subject.K}, {subject.prior.name}: {quantity}", **outcome)
+    subject = model(**claim["model"])
+    form, outcome = _outcome(claim, subject)
+    if claim["provenance"] == "unconfirmed" and outcome["verdict"] != "agrees":
+        outcome["verdict"] = "unconfirmed"  # the fault may lie in the quotation
+    quoted = {key: claim[key] for key in ("id", "source", "location", "published", "provenance")}
+    label = claim.get("label", f"K = {subject.K}, {subject.prior.name}")
+    return Claim(**quoted, quantity=f"{label}: {claim['quantity']}", form=form, **outcome)
 
 
-def verify(*, progress: Callable[[float], None] | None = None) -> Verification:
-    """Recompute every claim in the ledger. The result has `passed` if our own routes agree."""
+def verify(*, full: bool = False, progress: Callable[[float], None] | None = None) -> Verification:
+    """Recompute the ledger's claims, and with `full` its slow ones too.
+
+    The result has `passed` if our own routes agree.
+    """
     entries, claims = published_claims(), []
-    for entry in entries:
+    wanted = [entry for entry in entries if full or not entry.get("slow")]
+    for entry in wanted:
         claims.append(recompute(entry))
         if progress:
-            progress(len(claims) / (len(entries) + 1))
-    return Verification(claims=tuple(claims), checks=tuple(spot_checks()))
+            progress(len(claims) / (len(wanted) + 1))
+    skipped = tuple(entry["id"] for entry in entries if entry not in wanted)
+    return Verification(claims=tuple(claims), checks=tuple(spot_checks()), skipped=skipped)

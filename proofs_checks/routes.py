@@ -1,39 +1,74 @@
 """Each quantity of the ledger, by the solvers and then by a reference."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from replicakit.build import build_system
 from replicakit.errors import NotConverged
 from replicakit.inputs import THRESHOLD_NAMES
 from replicakit.numeric.diagram import trace
 from replicakit.numeric.families.many_units import ManyUnits
-from replicakit.numeric.thresholds import find_transitions
+from replicakit.numeric.protocols import Point
+from replicakit.numeric.thresholds import Transition, find_transitions
 from replicakit.observables import state
-from replicakit.proofs_checks.reference import many_units, solver
+from replicakit.proofs_checks.reference import general, level_sets, limits, many_units, solver
 from replicakit.proofs_checks.reference.solver import Value
+from replicakit.results import Evidence
 from replicakit.spec import Model
+from replicakit.structure import structure
+from replicakit.zero_overlap import zero_overlap_thresholds
+
+Kind = Literal["quadrature", "limit", "sampling"]
+_NO_GROWTH = 1e-12  # per unit load, so that inf means a load beyond 1e12
 
 
 class Routes(NamedTuple):
     ours: Value
     second: Callable[[], Value]  # may raise NotConverged
     method: str
+    kind: Kind = "quadrature"
+
+
+class Finding(NamedTuple):
+    holds: bool
+    text: str
+
+
+class Decision(NamedTuple):
+    """The two routes to a statement that is not a number."""
+
+    measure: Value  # what the solvers' finding rests on
+    ours: Finding
+    second: Callable[[], Finding]  # may raise NotConverged
+    kind: Evidence = "numerical agreement"
+
+
+def transition(name: str, model: Model, *, whole: bool = True) -> Transition:
+    diagram = trace(build_system(model), whole=whole)
+    found = [each for each in find_transitions(diagram) if each.name == name]
+    if len(found) != 1:
+        raise NotConverged(f"{len(found)} thresholds are named {name} for {model}")
+    return found[0]
 
 
 def threshold(name: str, model: Model) -> Routes:
-    system = build_system(model)
-    found = [each for each in find_transitions(trace(system)) if each.name == name]
-    if len(found) != 1:
-        raise NotConverged(f"{len(found)} thresholds are named {name} for {model}")
-    root, reference = found[0].root, solver.reference_for(model)
-    assert root is not None
-    alpha, error = root.load(system)
+    system, found = build_system(model), transition(name, model)
+    alpha, error = found.load(system)
+    ours, root = Value(float(alpha), error), found.root
+    if root is None:
+        method = "the load of the branch that runs into perfect recovery, at r = 1e22"
+        return Routes(ours, partial(limits.recovery_load, model), method, "limit")
+    reference = general.OneOverlap(model) if model.K == 1 else solver.reference_for(model)
     V = [point.V for point in root.points(system)]
-    if root.equations.kind == "marginal":
+    if root.equations.kind == "marginal" and model.K == 1:
+        second = partial(general.zero_overlap_instability, model)
+        method = "the growth of a small overlap, extrapolated to none"
+    elif root.equations.kind == "marginal":
         second = partial(solver.bifurcation, reference, V[0], alpha)
         method = "the specialized branch's load, extrapolated to q_d = 0"
     elif root.equations.kind == "fold":
@@ -42,8 +77,33 @@ def threshold(name: str, model: Model) -> Routes:
     else:
         second = partial(solver.crossing, reference, V[0], V[1] if V[1:] else None, alpha)
         method = "a Newton correction to equal free entropies"
-    code = "mpmath" if model.regime else "the full-matrix potential in doubles"
-    return Routes(Value(float(alpha), error), second, f"{method}, from {code}")
+    code = {1: "the formula's plain evaluation", 2: "the full-matrix potential in doubles"}
+    return Routes(ours, second, f"{method}, from {code.get(model.K, 'mpmath')}")
+
+
+def _from_jacobian(model: Model) -> Value:
+    """At zero overlap the Jacobian is proportional to the load, so one update covers all loads."""
+    system = build_system(model)
+    update = system.update(Point(0 * system.ansatz.unit, system.ansatz.unit), 1.0)
+    assert update.errors is not None
+    if update.image.q.max() > _NO_GROWTH:
+        raise NotConverged(f"zero overlap is no fixed point for {model}")
+    growth, error = float(update.growth), float(update.errors.jacobian.sum())
+    if growth + error < _NO_GROWTH:
+        return Value(math.inf, 0.0)
+    return Value(1 / growth, error / growth**2 + math.ulp(1 / growth))
+
+
+def zero_overlap(name: str, model: Model) -> Routes:
+    """The instability of zero overlap, for a model with the level sets of this name."""
+    second = partial(level_sets.instability, name, model)
+    method = "averages over the level sets of the label, worked out by hand"
+    if structure(model).FAMILY != "formula":
+        return Routes(_from_jacobian(model), second, method)
+    found = zero_overlap_thresholds(model, "instability", None)
+    if not found:
+        raise NotConverged(f"no instability was found for {model}")
+    return Routes(Value(float(found[0]), found[0].error), second, method, "sampling")
 
 
 def plateau(model: Model) -> Routes:
@@ -69,8 +129,31 @@ def tail(model: Model) -> Routes:
     return Routes(Value(*map(float, channel.tail())), second, method)
 
 
+def error_rates(which: Literal[0, 1], model: Model) -> Routes:
+    """Of a perceptron: the limit of the load times Bayes's rate, or of Gibbs's over Bayes's."""
+    system, loads = build_system(model), 100.0 * 3.0 ** np.arange(6)
+    values, errors = [], []
+    for alpha, (found,) in zip(loads, trace(system, loads).sweep(loads), strict=True):
+        bayes = math.asin(math.sqrt(found.point.V[0])) / math.pi  # acos(sqrt(q))/pi
+        gibbs = state(system, found.point, found.error).generalization_error
+        values.append((alpha * bayes, gibbs.value / bayes)[which])
+        errors.append(values[-1] * (found.error[0] / found.point.V[0] + gibbs.error / gibbs.value))
+
+    def weights(skipped: int) -> np.ndarray:  # of the extrapolation in 1/alpha
+        x, units = 1 / loads[skipped:], np.eye(len(loads))[:, skipped:]
+        return np.array([Polynomial.fit(x, unit, len(x) - 1)(0) for unit in units])
+
+    full, short = weights(0), weights(1)
+    ours = Value(float(full @ values), float(abs((full - short) @ values) + np.abs(full) @ errors))
+    method = "the defining integrals at 1 - q = 1e-30, in mpmath"
+    return Routes(ours, lambda: limits.perceptron_limits()[which], method, "limit")
+
+
 ROUTES: dict[str, Callable[[Model], Routes]] = {
     **{name: partial(threshold, name) for name in THRESHOLD_NAMES},
+    **{f"level sets: {name}": partial(zero_overlap, name) for name in level_sets.LEVEL_SETS},
     "plateau": plateau,
     "tail": tail,
+    "Bayes tail": partial(error_rates, 0),
+    "Gibbs over Bayes": partial(error_rates, 1),
 }

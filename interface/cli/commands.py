@@ -8,7 +8,7 @@ from cyclopts import App
 
 import replicakit as rk
 from replicakit import export, inputs
-from replicakit.cli import options, render
+from replicakit.cli import options, render, render_ledger
 from replicakit.cli.options import Flag, Json, ModelOptions, Text
 from replicakit.files import require_writable
 
@@ -21,18 +21,27 @@ app = App(
 
 
 @app.command(sort_key=0)
-def verify(*, json: Json = False) -> int:
-    """Recompute every published claim, each by two independent routes.
+def verify(*, full: Flag = False, json: Json = False) -> int:
+    """Recompute the published claims, each by two independent routes.
 
     Exits with 1 if our two routes disagree, not if a paper does.
+
+    Parameters
+    ----------
+    full
+        Also run the slow claims, which takes a few minutes.
     """
     with render.progress("Verifying") as progress:
-        result = rk.verify(progress=progress)
+        result = rk.verify(full=full, progress=progress)
     if json:
-        claims = [export.exact_record(claim) for claim in result.claims]
-        render.json(claims=claims, checks=list(map(asdict, result.checks)), passed=result.passed)
+        render.json(
+            claims=[export.exact_record(claim) for claim in result.claims],
+            checks=list(map(asdict, result.checks)),
+            passed=result.passed,
+            skipped=result.skipped,
+        )
     else:
-        render.verification(result)
+        render_ledger.verification(result)
     return 0 if result.passed else 1
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from replicakit import __version__, export
-from replicakit.estimate import MatrixEstimate, rounded, with_error
+from replicakit.estimate import MatrixEstimate
 from replicakit.results import (
     Check,
-    Claim,
     Curve,
     PhaseDiagram,
     Solution,
@@ -20,7 +19,6 @@ from replicakit.results import (
     Threshold,
     Thresholds,
     Trajectory,
-    Verification,
 )
 from replicakit.spec import Model
 
@@ -59,39 +57,6 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells.insert(1, ["-" * width for width in widths])
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _second_route(claim: Claim) -> str:
-    if claim.difference is None:
-        return "DISAGREES: no root"
-    if claim.confirmed:
-        return f"within {rounded(0, claim.allowed)[1]:.0e}"
-    return f"DISAGREES: {claim.difference:.0e} apart, errors {claim.allowed:.0e}"
-
-
-def verification(result: Verification) -> None:
-    numbers = [claim for claim in result.claims if claim.error]
-    rows = [
-        (
-            claim.quantity,
-            claim.published if claim in numbers else "(1)",
-            with_error(claim.value, claim.error) if claim in numbers else "the same",
-            claim.verdict,
-            _second_route(claim),
-        )
-        for claim in result.claims
-    ]
-    print(*dict.fromkeys(claim.source for claim in result.claims), sep="\n", end="\n\n")
-    _table(("claim", "paper", "ours", "verdict", "second route"), rows)
-    print()
-    for claim in result.claims:
-        if claim not in numbers:
-            print(f"(1) {claim.published}, a {claim.kind}.")
-    print("The numbers rest on numerical agreement, which is evidence and no proof.")
-    print("agrees: ours rounds or truncates to the printed digits. close: within 1%.\n")
-    for each in result.checks:
-        print(f"{'ok' if each.passed else 'FAILED'}: {each.name}")
-    print("Both routes agree on every claim." if result.passed else "FAILED: our routes disagree.")
 
 
 def _threshold_row(found: Threshold) -> tuple[object, ...]:
