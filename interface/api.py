@@ -15,7 +15,7 @@ from replicakit.numeric.system import System
 from replicakit.numeric.thresholds import Transition, find_transitions, hard_phases
 from replicakit.results import Curve, Solution, Threshold, Thresholds, Trajectory
 from replicakit.spec import Model
-from replicakit.structure import structure
+from replicakit.zero_overlap import only_zero_overlap, zero_overlap_thresholds
 
 Progress = Callable[[float], None]  # gets the share of the work that is done
 
@@ -130,9 +130,7 @@ def thresholds(
     if digits is not None:
         digits = inputs.require_count("digits", digits, inputs.MAX_DIGITS)
     loads = inputs.require_search(search)
-    if not (tuned_twin(model) or model.noise) and structure(model).FAMILY == "formula":
-        from replicakit.zero_overlap import zero_overlap_thresholds
-
+    if only_zero_overlap(model):
         return zero_overlap_thresholds(model, only, digits)
     system = build_system(model)
     # Beyond two units the other branches cost a thousand times more, and are not needed.

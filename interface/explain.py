@@ -11,13 +11,14 @@ from replicakit.symbolic.families import family_part
 from replicakit.symbolic.printers.latex import print_latex
 from replicakit.symbolic.printers.text import print_text
 from replicakit.symbolic.records import Section
+from replicakit.zero_overlap import only_zero_overlap
 
 
 def _sections(model: Model) -> tuple[Section, ...]:
     if twin := tuned_twin(model):
         return derive_model(twin).sections
     found = derive_structure(model)
-    if found.constants["FAMILY"] == "formula" and not model.noise:
+    if only_zero_overlap(model):
         return found.section, family_part("multi_index").section
     _, families, symmetry = assemble(model)
     parts = [found, *map(family_part, families)]

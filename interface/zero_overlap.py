@@ -2,16 +2,22 @@
 
 import math
 
+from replicakit.build import tuned_twin
 from replicakit.errors import InputError
 from replicakit.estimate import rounded
-from replicakit.numeric.families.multi_index import zero_overlap_instability
 from replicakit.results import Threshold, Thresholds
 from replicakit.row_law import row_scale
 from replicakit.spec import Model
 from replicakit.structure import structure
 
 
+def only_zero_overlap(model: Model) -> bool:
+    return not (tuned_twin(model) or model.noise) and structure(model).FAMILY == "formula"
+
+
 def zero_overlap_thresholds(model: Model, only: str | None, digits: int | None) -> Thresholds:
+    from replicakit.numeric.families.multi_index import zero_overlap_instability  # slow to import
+
     mean, root = row_scale(model)
     if only not in (None, "instability") or model.flip or mean.any() or not model.prior.gaussian:
         raise InputError(

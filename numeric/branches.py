@@ -14,10 +14,26 @@ from replicakit.numeric.protocols import Array, Point
 from replicakit.numeric.segment import Birth, Segment
 
 
+def _changes(before: Node, after: Node) -> tuple[bool, bool]:
+    """Whether the branch turns back between two nodes, and whether its stability changes."""
+    return before.tangent[-1] * after.tangent[-1] < 0, (before.growth < 1) != (after.growth < 1)
+
+
+def _off_folds(nodes: list[Node], rough: float) -> list[Node]:
+    """Without a node so near a fold that its tangent and its growth put it on different sides."""
+    inner = [
+        node
+        for before, node, after in zip(nodes, nodes[1:], nodes[2:], strict=False)
+        if abs(node.growth - 1) > 5 * rough
+        or {_changes(before, node), _changes(node, after)} != {(True, False), (False, True)}
+    ]
+    return [nodes[0], *inner, nodes[-1]][: len(nodes)]
+
+
 def _cut(sheet: Sheet, before: Node, after: Node) -> Node | None:
     """The root between two nodes, if the branch turns back or changes stability there."""
-    turns = before.tangent[-1] * after.tangent[-1] < 0
-    if not turns and (before.growth < 1) == (after.growth < 1):
+    turns, flips = _changes(before, after)
+    if not (turns or flips):
         return None
     a, b = (n.tangent[-1] if turns else n.growth - 1 for n in (before, after))
     equations = roots.Equations("fold" if turns else "marginal", (sheet.chart,))
@@ -41,7 +57,7 @@ def _ordered(piece: list[Node], slack: float) -> tuple[Node, ...]:
 def split(sheet: Sheet, nodes: list[Node], birth: Birth | None = None) -> list[Segment]:
     """Cut a branch at the roots where it turns back or changes stability."""
     pieces = [[nodes[0]]]
-    for before, after in itertools.pairwise(nodes):
+    for before, after in itertools.pairwise(_off_folds(nodes, sheet.system.rough)):
         if cut := _cut(sheet, before, after):
             pieces[-1].append(cut)
             pieces.append([cut])

@@ -4,7 +4,7 @@ Each is the fixed-point equations plus one condition, in the unknowns (x..., ln 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -127,8 +127,32 @@ def find_root(equations: Equations, system: System, guess: Array) -> Root:
         size = np.abs(step).max()
         u -= step / max(1.0, 2 * size)
         if size < min(0.05, 10 * system.rough**0.5):
-            return polish(Root(equations, u, np.abs(step) ** 2, inverse), system)
+            root = polish(Root(equations, u, np.abs(step) ** 2, inverse), system)
+            return _sharpened(root, system) if system.sampled and equations.kind == "fold" else root
     raise NotConverged(f"no threshold found near the load {np.exp(guess[-1]):.4g}")
+
+
+def _sharpened(fold: Root, system: System) -> Root:
+    """Sampled Hessians place a fold vaguely. The branch's own loads on both sides do better."""
+    sheet, h = Sheet(system, *fold.equations.charts), 0.6
+    along = fold.inverse[:, -1] / np.linalg.norm(fold.inverse[:, -1])
+
+    def load_at(distance: float) -> tuple[float, float]:
+        u = fold.u + distance * along
+        for checked in (False, False, True) if distance else (True,):
+            state = sheet.linearize(u, checked=checked)
+            inverse = np.linalg.inv(np.vstack([state.matrix, along]))[:, :-1]
+            u = u - (step := inverse @ state.residual)
+        return u[-1] - fold.u[-1], np.abs(inverse[-1] @ state.noise).sum() + np.abs(step).max() / 10
+
+    loads, errors = np.transpose([load_at(distance) for distance in (-h, 0, h)])
+    bend = (abs(loads @ [1, -2, 1]) - errors @ [1, 2, 1]) / (2 * h * h)
+    if bend <= 0:
+        return fold
+    # The last term allows for a cubic with up to 0.3 of the parabola's coefficient.
+    slope = (abs(loads[2] - loads[0]) + errors[0] + errors[2]) / (2 * h) + 0.3 * bend * h * h
+    error = min(fold.error[-1], abs(loads[1]) + errors[1] + slope**2 / (4 * bend))
+    return replace(fold, error=np.append(fold.error[:-1], error))
 
 
 def polish(root: Root, system: System, report: Callable[[float], None] | None = None) -> Root:

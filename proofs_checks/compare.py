@@ -8,8 +8,10 @@ import numpy as np
 
 from replicakit.errors import NotConverged
 from replicakit.results import Check, Evidence
+from replicakit.spec import Model
 
 Comparison = tuple[Any, Any, Any]  # ours, the reference, and the largest difference allowed
+Entry = tuple[str, Callable[[Model], Iterable[Comparison]], Evidence]  # a check's name comes first
 
 
 def run_check(

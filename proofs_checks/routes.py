@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from replicakit.build import build_system
+from replicakit.build import build_system, tuned_twin
 from replicakit.errors import NotConverged
 from replicakit.inputs import THRESHOLD_NAMES
 from replicakit.numeric.diagram import trace
@@ -20,8 +20,7 @@ from replicakit.proofs_checks.reference import general, level_sets, limits, many
 from replicakit.proofs_checks.reference.solver import Value
 from replicakit.results import Evidence
 from replicakit.spec import Model
-from replicakit.structure import structure
-from replicakit.zero_overlap import zero_overlap_thresholds
+from replicakit.zero_overlap import only_zero_overlap, zero_overlap_thresholds
 
 Kind = Literal["quadrature", "limit", "sampling"]
 _NO_GROWTH = 1e-12  # per unit load, so that inf means a load beyond 1e12
@@ -57,13 +56,19 @@ def transition(name: str, model: Model, *, whole: bool = True) -> Transition:
 
 
 def threshold(name: str, model: Model) -> Routes:
-    system, found = build_system(model), transition(name, model)
+    return transition_routes(transition(name, model), model)
+
+
+def transition_routes(found: Transition, model: Model) -> Routes:
+    """For one unit, infinitely many, or the committee of two."""
+    system = build_system(model)
     alpha, error = found.load(system)
     ours, root = Value(float(alpha), error), found.root
     if root is None:
         method = "the load of the branch that runs into perfect recovery, at r = 1e22"
         return Routes(ours, partial(limits.recovery_load, model), method, "limit")
-    reference = general.OneOverlap(model) if model.K == 1 else solver.reference_for(model)
+    twin, noisy = tuned_twin(model), bool(system.recovery and (model.noise or model.flip))
+    reference = solver.reference_for(twin) if twin else general.OneOverlap(model, relative=noisy)
     V = [point.V for point in root.points(system)]
     if root.equations.kind == "marginal" and model.K == 1:
         second = partial(general.zero_overlap_instability, model)
@@ -77,8 +82,9 @@ def threshold(name: str, model: Model) -> Routes:
     else:
         second = partial(solver.crossing, reference, V[0], V[1] if V[1:] else None, alpha)
         method = "a Newton correction to equal free entropies"
-    code = {1: "the formula's plain evaluation", 2: "the full-matrix potential in doubles"}
-    return Routes(ours, second, f"{method}, from {code.get(model.K, 'mpmath')}")
+    code = "mpmath" if model.regime else "the full-matrix potential in doubles"
+    code = code if twin else "the formula's plain evaluation"
+    return Routes(ours, second, f"{method}, from {code}")
 
 
 def _from_jacobian(model: Model) -> Value:
@@ -97,8 +103,8 @@ def _from_jacobian(model: Model) -> Value:
 def zero_overlap(name: str, model: Model) -> Routes:
     """The instability of zero overlap, for a model with the level sets of this name."""
     second = partial(level_sets.instability, name, model)
-    method = "averages over the level sets of the label, worked out by hand"
-    if structure(model).FAMILY != "formula":
+    method = "averages over the level sets of the label, each parametrized explicitly"
+    if not only_zero_overlap(model):
         return Routes(_from_jacobian(model), second, method)
     found = zero_overlap_thresholds(model, "instability", None)
     if not found:

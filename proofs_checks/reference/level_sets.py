@@ -1,4 +1,4 @@
-"""The instability of zero overlap for a few formulas whose level sets are known by hand.
+"""The instability of zero overlap for a few formulas whose level sets have an explicit form.
 
 Each gives a rule over the labels, and G(y) = E[z z^T - I | y] at its nodes. The load is one over
 the largest eigenvalue of M -> E[G M G]. The weights are standard Gaussian, and there is no noise.
