@@ -96,12 +96,13 @@ def curve(model: Model, alphas: Iterable[float], *, progress: Progress | None = 
     )
 
 
-def _loose_ends(diagram: Diagram, loads: list[float]) -> tuple[str, ...]:
+def _loose_ends(diagram: Diagram, loads: list[float], stable_only: bool = False) -> tuple[str, ...]:
     return tuple(
         f"the {'stable' if segment.stable else 'unstable'} {segment.sheet.branch} branch is left "
         f"at the load {end:.3g}, where an eigenvalue of 1 - q falls below "
         f"{diagram.system.smallest_variance:g}"
         for segment, end in diagram.loose_ends()
+        if segment.stable or not stable_only
         if any((math.log(alpha / end) > 0) == (math.log(end) > segment.span[0]) for alpha in loads)
     )
 
@@ -137,7 +138,7 @@ def thresholds(
     quick = only == "instability" and 2 < model.K < math.inf and len(system.ansatz.unit) == 2
     diagram = trace(system, loads, whole=not quick)
     wanted = [each for each in find_transitions(diagram) if only in (None, each.name)]
-    notes = []
+    notes = list(_loose_ends(diagram, [diagram.low, diagram.high], stable_only=True))
     if system.recovery and system.recovery.entropy is None and not system.recovery.load:
         notes.append("perfect recovery is Bayes-optimal at every positive load")
     return Thresholds(

@@ -52,7 +52,7 @@ def _system(
 ) -> System:
     recovery, potential = _recovery(prior, channel), prior.potential
     if prior.continuous_share == 0:
-        floor = 1e-11 if ansatz.full else 1e-16 if recovery else 1e-13
+        floor = 1e-11 if ansatz.full else 1e-13
         potential = Floored(potential, floor * ansatz.unit * ansatz.multiplicities / 2)
     return System(
         potential,
@@ -66,6 +66,7 @@ def _system(
         sampled=ROUGH_SAMPLES in (prior.rough, channel.rough),
         loads=_loads(model),
         rough=max(prior.rough, channel.rough, 1e-12),
+        floored=prior.continuous_share == 0,
         smallest_variance=1e-8 if ansatz.full else 1e-12,
     )
 

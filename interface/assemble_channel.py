@@ -95,7 +95,7 @@ def _linear(model: Model, found: ModuleType, span: Span, kind: Symmetry) -> Asse
 def _signs(model: Model, found: ModuleType, span: Span, kind: Symmetry) -> AssembledChannel:
     readout, K = Readout(found.LABELS, float(model.noise), float(model.flip)), int(model.K)
     families: dict[str, ChannelPotential] = {}
-    if K >= 3 and kind != "none" and (K > 3 or kind == "exchangeable"):
+    if K > 3 or (K == 3 and kind == "exchangeable" and found.BY_COUNT):
         units = ExchangeableUnits(K, found.THRESHOLDS[0], found.BY_COUNT, readout)
         families["exchangeable_units"] = _lifted(units, span, exchangeable_projectors(K))
     if K <= 3:

@@ -31,21 +31,27 @@ def _round(matrix: Array) -> bool:
     return _alike(matrix) and abs(matrix[0, 1]) <= 1e-14 * matrix[0, 0]
 
 
+def _renames(labels: Array, others: Array) -> bool:
+    """Whether one table is the other with its labels renamed, so that both tell the same."""
+    return len(set(zip(labels.flat, others.flat, strict=True))) == len(np.unique(labels))
+
+
 def _of_channel(model: Model, found: ModuleType) -> Symmetry:
     if found.FAMILY == "linear":
         gram = np.transpose(found.MATRIX) @ np.array(found.MATRIX)
         invertible = np.linalg.matrix_rank(gram) == model.K
         if _round(gram) or (invertible and not model.noise):
             return "isotropic"
-        return (
-            "sum"
-            if np.ptp(gram) <= 1e-14 * gram[0, 0]
-            else "exchangeable"
-            if _alike(gram)
-            else "none"
-        )
+        if np.ptp(gram) <= 1e-14 * gram[0, 0]:
+            return "sum"
+        return "exchangeable" if _alike(gram) else "none"
     if found.FAMILY == "formula":
         alike, reversible = found.EXCHANGEABLE, found.REVERSIBLE
+    elif model.K <= 3 and not model.noise:
+        table = np.reshape(found.BY_PATTERN, (2,) * int(model.K))
+        turned = (table.swapaxes(0, 1), table.swapaxes(0, -1))
+        alike = np.ptp(found.THRESHOLDS) == 0 and all(_renames(table, each) for each in turned)
+        reversible = not found.THRESHOLDS[0] and _renames(table, table[::-1])
     else:
         counts = found.BY_COUNT
         alike = counts is not None

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from replicakit.numeric.ansatz import Span
+from replicakit.numeric.charts import geometric_means
 from replicakit.numeric.generated import family_linear
 from replicakit.numeric.protocols import (
     Array,
@@ -109,7 +110,13 @@ class Floored:
         terms, errors = self.prior.expand(r, checked=checked)
         if errors is not None:
             value = errors.value + 2 * self.floor @ np.abs(r)
-            errors = errors._replace(value=value, deficit=errors.deficit + self.floor)
+            # Far below the floor the curvature is exponentially small, and so is its error.
+            free = np.abs(terms.deficit) >= 1e-3 * self.floor
+            errors = errors._replace(
+                value=value,
+                deficit=errors.deficit + 3 * self.floor,  # its effects grow like sqrt(V)
+                hessian=errors.hessian * np.outer(free, free),
+            )
         return Expansion(terms._replace(deficit=terms.deficit + self.floor), errors)
 
 
@@ -138,6 +145,13 @@ class _OnMatrices:
         kept = values > (1e-15 * values.max() if self.span.full else 1e-40)
         return vectors[:, kept] * np.sqrt(values[kept])
 
+    def _entry_sizes(self, entries: Array, least: float = 1.0) -> Array:
+        """Of a definite matrix, whose units may differ widely once some are recovered."""
+        if not len(entries):
+            return entries
+        sizes = geometric_means(self.span.directions, entries)
+        return np.maximum(sizes, min(entries.max(), 1.0) * least)
+
     def _expand(
         self,
         family: Refined,
@@ -160,15 +174,15 @@ class _OnMatrices:
         def measure(flat: Array) -> tuple[Array, Array]:
             value, gradient, hessian, _, deficit = unpack(np.abs(flat))
             curvature = np.sqrt(hessian.diagonal())
+            natural = np.full(size, gradient.max() + curvature.max())
             if self.span.full:
-                gradient, curvature, deficit = (
-                    0 * x + x.max(initial=0) for x in (gradient, curvature, deficit)
-                )
-            natural = gradient.max() + curvature.max()
+                gradient, curvature = map(self._entry_sizes, (gradient, curvature))
+                deficit = self._entry_sizes(deficit, 1e-3)
+                natural = gradient + curvature
             scale = [
                 [value],
                 gradient + family.tolerance * natural,
-                30 * np.outer(curvature, curvature).ravel() + 1e-6 * natural**2,
+                (30 * np.outer(curvature, curvature) + 1e-6 * np.outer(natural, natural)).ravel(),
                 deficit,
             ]
             rounding = [
@@ -194,18 +208,25 @@ class ChannelOnMatrices(_OnMatrices):
         if mean.any():
             vectors, singular, _ = np.linalg.svd(np.column_stack([root, mean]), full_matrices=False)
             root = (vectors * singular)[:, singular > 1e-14 * singular[0]]
-        V = scale @ self.span.matrix(point.V) @ scale
+        # A predictor may overshoot the floor under V, into what a matrix cannot hold.
+        V = point.V if self.span.full else point.V.clip(_SMALLEST / 2 * point.V.max())
+        V = scale @ self.span.matrix(V) @ scale
         return lambda depth: self.channel.moments(root, V, scale @ self._axes, depth)
 
     def expand(self, point: Point, *, checked: bool = True) -> Expansion:
         return self._expand(self.channel, self._moments(point), checked)
 
     def generalization_error(self, point: Point) -> tuple[float, float]:
-        moments = self._moments(
-            Point(point.q, point.V + _SMALLEST * self.span.unit * (not point.V.any()))
-        )
+        if not point.V.any():  # next to perfect recovery it is a series in sqrt(V)
+            (near, first), (far, second) = (
+                self.generalization_error(Point(point.q, n * _SMALLEST * self.span.unit))
+                for n in (1, 4)
+            )
+            value, error = 2 * near - far, 2 * first + second + 100 * _SMALLEST**0.5 * (far - near)
+            return (value if value > error else 0.0), 2 * abs(error)
+        moments = self._moments(point)
         value, error = twice(lambda depth: moments(depth).variance, self.channel.tolerance)
-        return value / 2, error / 2 + _SMALLEST**0.5 * value * (not point.V.any())
+        return value / 2, error / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,6 +87,12 @@ def symmetric_basis(axes: Array) -> Array:
     return np.reshape([(m + m.T) / np.linalg.norm(m + m.T) for m in pairs], (-1, size, size))
 
 
+def geometric_means(basis: Array, coordinates: Array) -> Array:
+    """sqrt(M_ii M_jj) for each direction (i, j) of a `symmetric_basis`."""
+    roots = np.sqrt(np.abs(np.einsum("a,aii->i", coordinates, basis)))
+    return np.einsum("aij,i,j->a", basis**2, roots, roots)
+
+
 _LINEAR_BELOW = 1e-7  # a matrix cannot resolve a smaller eigenvalue of q, so q + this is logged
 
 
@@ -154,4 +160,4 @@ class Subspace:
         return np.linalg.eigvalsh(np.tensordot(x, self._basis, 1)) if self.size else x
 
     def blend(self, point: Point, errors: Point) -> Array:
-        return errors.q * np.abs(point.V).max() + errors.V * np.abs(point.q).max()
+        return errors.q * geometric_means(self.directions, point.V) + errors.V * abs(point.q).max()

@@ -40,10 +40,12 @@ def node_at(sheet: Sheet, root: Root, heading: Array) -> Node:
     return _node(root.u, sheet.linearize(root.u, checked=False), heading, root)
 
 
-def correct(sheet: Sheet, guess: Array, heading: Array, iterations: int = 6) -> Node | None:
+def correct(
+    sheet: Sheet, guess: Array, heading: Array, iterations: int = 6, within: float = 0.03
+) -> Node | None:
     """The branch's point on the plane through `guess` that is normal to `heading`."""
     u, rough = guess, sheet.system.rough
-    tolerance = min(0.03, 3e4 * rough)
+    tolerance = min(within, 3e4 * rough)
     for _ in range(iterations):
         state = sheet.linearize(u, checked=False)
         step = np.linalg.solve(np.vstack([state.matrix, heading]), np.append(state.residual, 0))
@@ -62,9 +64,10 @@ def vanishing(sheet: Sheet, node: Node) -> bool:
     system, odds = sheet.system, sheet.chart.odds(node.u[:-1])
     if system.recovery is None or not len(odds):
         return False
-    return approaching(sheet, node) or bool(
-        (odds.min() if system.ansatz.full else odds.max()) > -math.log(system.smallest_variance)
-    )
+    if system.floored and sheet.chart.size < len(system.ansatz.unit):
+        return False
+    nearest = odds.min() if system.floored or system.ansatz.full else odds.max()
+    return approaching(sheet, node) or bool(nearest > -math.log(system.smallest_variance))
 
 
 def approaching(sheet: Sheet, node: Node) -> bool:
@@ -89,9 +92,11 @@ def follow(sheet: Sheet, start: Node, low: float, high: float) -> list[Node]:
     nodes, step = [start], 0.5
     bound = 0.05 + 3 * sheet.system.rough
     while step > _SHORTEST_STEP and len(nodes) < _MAX_NODES:
-        last = nodes[-1]
+        last, within = nodes[-1], min(0.03, step / 10)
+        if step < 0.1 and not last.root:  # in a sharp corner, its own inaccuracy may be at fault
+            last = nodes[-1] = correct(sheet, last.u, last.tangent, within=within) or last
         guess = last.u + step * last.tangent
-        node = correct(sheet, guess, last.tangent)
+        node = correct(sheet, guess, last.tangent, within=within)
         miss = math.inf if node is None else float(np.linalg.norm(node.u - guess))
         bends = node is None or miss > bound * max(1, step) or node.tangent @ last.tangent < 0.97
         if node is None or bends or (step > 0.2 and _hides_a_turn(last, node)):

@@ -136,19 +136,43 @@ def _seeds(top: Sheet, segments: list[Segment], low: float, high: float) -> Iter
             yield settle(top, start, min(1.05 * math.exp(end.log_load), 1.2 * high))
 
 
+def _on_least_sheet(top: Sheet, node: Node) -> tuple[Sheet, Node | None]:
+    """A full matrix may settle with no overlap in some direction, which its chart cannot follow."""
+    if not top.system.ansatz.full:
+        return top, node
+    point = top.point(node.u[:-1])
+    sheet = closure(top.system, top.system.ansatz.chart(point.q, 1e-7).unit)
+    if sheet.chart.size == top.chart.size:
+        return top, node
+    guess = np.append(sheet.coordinates(point), node.log_load)
+    return sheet, correct(sheet, guess, np.eye(len(guess))[-1], iterations=20)
+
+
+def _with_offspring(
+    found: list[Segment], known: list[Segment], low: float, high: float
+) -> list[Segment]:
+    """These segments, and all that are born where a stable one of them ends."""
+    for segment in found:  # which grows as it goes
+        end = segment.nodes[-1]
+        if end.root and end.kind == "marginal" and segment.stable:
+            born = branch_off(segment.sheet, end.root, 0.9 * low, 1.2 * high)
+            middle = born[0].nodes[len(born[0].nodes) // 2]
+            found += [] if _known(middle, born[0].sheet, known) else born
+    return found
+
+
 @lru_cache(maxsize=32)
 def _trace(system: System, low: float, high: float, whole: bool) -> Diagram:
     segments, high = _first_branch(system, low, high)
     if not whole:
         return Diagram(system, low, high, tuple(segments), whole)
-    for segment in segments:  # which grows as it goes
-        end = segment.nodes[-1]
-        if end.root and end.kind == "marginal" and segment.stable:
-            segments += branch_off(segment.sheet, end.root, 0.9 * low, 1.2 * high)
+    segments = _with_offspring(segments, [], low, high)
     top = closure(system, system.ansatz.unit)
-    for node in _seeds(top, segments, low, high):
-        if node is not None and not _known(node, top, segments):
-            segments += both_ways(top, node, 0.9 * low, 1.2 * high)
+    for seed in _seeds(top, segments, low, high):
+        sheet, node = _on_least_sheet(top, seed) if seed else (top, None)
+        if node and not _known(node, sheet, segments):
+            found = both_ways(sheet, node, 0.9 * low, 1.2 * high)
+            segments += _with_offspring(found, segments, low, high)
     return Diagram(system, low, high, tuple(segments))
 
 

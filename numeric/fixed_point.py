@@ -101,8 +101,10 @@ def closure(system: System, q: Array) -> Sheet:
     chart, whole = ansatz.chart(q, 0), ansatz.chart(ansatz.unit, 0)
     while chart.size < whole.size:
         inside = 0.4 * chart.unit
-        image = system.update(Point(inside, ansatz.unit - inside), 1.0).image.q
-        wider = ansatz.chart(chart.unit + image, _NO_OVERLAP)
+        update = system.update(Point(inside, ansatz.unit - inside), 1.0)
+        assert update.errors is not None
+        unresolved = ansatz.full * float(update.errors.image.q.max())  # entries share their errors
+        wider = ansatz.chart(chart.unit + update.image.q, max(_NO_OVERLAP, unresolved))
         if wider.size == chart.size:
             return Sheet(system, chart)
         chart = wider

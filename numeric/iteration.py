@@ -47,6 +47,7 @@ def evolve(system: System, alpha: float, start: Start) -> Iterator[Iterate]:
     point, unit, tiny = _starting_point(system, start), system.ansatz.unit, _tiny_variance(system)
     sheet, error = closure(system, point.q), 0 * unit  # a symmetry holds, whatever rounding says
     recovers = system.recovery is not None and alpha >= system.recovery.load
+    last = system.smallest_variance if system.floored else tiny
     yield Iterate(point, error, np.inf)
     while True:
         update = system.update(point, alpha)
@@ -54,8 +55,8 @@ def evolve(system: System, alpha: float, start: Start) -> Iterator[Iterate]:
         if alpha == 0:
             yield Iterate(Point(0 * unit, unit), 0 * unit, 0.0)
             return
-        if recovers and (np.abs(update.image.V) < tiny).all():
-            yield Iterate(Point(unit, 0 * unit), 2 * tiny * unit, 0.0)
+        if recovers and (np.abs(update.image.V) < last).all():
+            yield Iterate(Point(unit, 0 * unit), 2 * last * unit, 0.0)
             return
         before, point = point, _next_point(sheet, update.image)
         free = np.abs(sheet.chart.tangents(point)).sum(axis=1) > 0

@@ -13,7 +13,7 @@ from replicakit.errors import NotConverged
 from replicakit.numeric.charts import Chart
 from replicakit.numeric.fixed_point import Linearized, Sheet
 from replicakit.numeric.protocols import Array, Point
-from replicakit.numeric.system import System
+from replicakit.numeric.system import Errors, System
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,17 +77,31 @@ class Equations:
             other = sides[1].update.free_entropy if sides[1:] else -entropy
             return first.free_entropy - other, sum(each.free_entropy for each in errors)
         (chart,) = self.charts
+        if self.kind == "marginal" and system.ansatz.full:
+            return first.growth - 1, _eigenvalue_error(first.jacobian, first.growth, errors)
         if self.kind == "marginal":
             outside = np.abs(system.ansatz.unit - chart.unit) > 1e-9
-            used = outside if outside.any() and not system.ansatz.full else slice(None)
+            used = outside if outside.any() else slice(None)
             return first.growth - 1, sum(each.jacobian[used][:, used].sum() for each in errors)
         M, into = sides[0].matrix[:, :-1], np.abs(chart.cotangents(first.image))
         out_of = np.abs(chart.tangents(first.point))
         error = sum((into @ each.jacobian @ out_of).sum() for each in errors)
         if len(M) > 2:
-            return min(np.linalg.eigvals(M), key=abs).real, sum(e.jacobian.sum() for e in errors)
+            return min(np.linalg.eigvals(M), key=abs).real, _eigenvalue_error(
+                first.jacobian, 1, errors
+            )
         determinant = M[0, 0] if len(M) == 1 else M[0, 0] * M[1, 1] - M[0, 1] * M[1, 0]
         return determinant, error * float(1 + abs(M).max())
+
+
+def _eigenvalue_error(jacobian: Array, near: float, errors: list[Errors]) -> float:
+    """To first order, so that entries which the eigenvectors do not reach play no part."""
+    if not errors:
+        return 0.0
+    values, right = np.linalg.eig(jacobian)
+    same = np.abs(values - values[np.abs(values - near).argmin()]) < 1e-3
+    left = np.linalg.pinv(right)[same]
+    return float(sum((np.abs(left) @ e.jacobian @ np.abs(right[:, same])).sum() for e in errors))
 
 
 def _blocks(blocks: list[Array]) -> Array:
@@ -171,8 +185,9 @@ def polish(root: Root, system: System, report: Callable[[float], None] | None = 
             report(size)
         # At a fold or a crossing the load is stationary in x, which then enters squared.
         left = contraction * (moved[-1] + size * (root.equations.kind == "marginal" or contraction))
-        if checked and left <= uncertain[-1]:
+        if checked and (left <= uncertain[-1] or (moved <= uncertain).all()):
             error = uncertain + contraction * size
-            error[-1] = uncertain[-1] + left + (error[:-1] ** 2).sum()
+            free = u[:-1] < (20 if system.floored else np.inf)  # a floor's effect is all counted
+            error[-1] = uncertain[-1] + left + (error[:-1][free] ** 2).sum()
             return Root(root.equations, u, error, root.inverse)
     raise NotConverged(f"the threshold near {np.exp(float(u[-1])):.4g} did not settle")

@@ -67,6 +67,7 @@ class System:
     loads: tuple[float, float] = (1e-2, 1e2)  # where to look for transitions
     rough: float = 1e-12  # sets how closely it pays to solve the unchecked equations
     smallest_variance: float = 1e-24  # a branch is followed no closer to perfect recovery
+    floored: bool = False  # the prior holds V just below that, so a part of it may vanish alone
 
     def update(self, point: Point, alpha: Any, *, checked: bool = True) -> Update:
         m, derived = self.ansatz.multiplicities, self.derived

@@ -10,6 +10,7 @@ import numpy as np
 
 from replicakit.inputs import THRESHOLD_NAMES
 from replicakit.numeric import roots
+from replicakit.numeric.continuation import Node
 from replicakit.numeric.diagram import Diagram
 from replicakit.numeric.segment import Segment
 from replicakit.numeric.system import System
@@ -82,13 +83,18 @@ def _height(segment: Segment, log_load: float) -> float:
     return -segment.sheet.system.ansatz.mmse(point) + float(segment.sheet.chart.size) * 1e-12
 
 
+def _made_by_floor(segment: Segment, fold: Node) -> bool:
+    """Recovered units stay so at any load. With a floor under V, they let go at a small one."""
+    sheet, vague = segment.sheet, fold.root is not None and fold.root.error[-1] > 0.01
+    return sheet.system.floored and vague and sheet.chart.odds(fold.u[:-1]).max() > 15
+
+
 def _ends(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
     """Transitions at which a stable segment begins or ends."""
     for segment in stable:
         first, last = segment.nodes[0], segment.nodes[-1]
-        if first.kind == "fold" and any(
-            other is not segment and other.covers(first.log_load) for other in stable
-        ):
+        rivals = [each for each in stable if each is not segment and each.covers(first.log_load)]
+        if first.kind == "fold" and rivals and not _made_by_floor(segment, first):
             yield Transition("spinodal", first.root, "first-order")
         if last.root is None:
             continue

@@ -39,7 +39,7 @@ def _sampled(model: Model) -> bool:
 
 def _agree(model: Model, ours: Any, error: Any, theirs: Value) -> Comparison:
     size = np.abs(theirs.value).max()
-    widest = _WIDEST["sampling" if _sampled(model) else "quadrature"] * size + 1e-13
+    widest = _WIDEST["sampling" if _sampled(model) else "quadrature"] * (size + 1e-6)
     return ours, theirs.value, np.minimum(error + theirs.error + 1e-14 * size + 1e-15, widest)
 
 

@@ -97,7 +97,9 @@ def equal_diagonal(
     """The reference checks a counterexample if there is one, and otherwise searches by itself."""
     roots, converged = search(model, loads, starts)
     text = _require_most(converged, starts * len(loads), "Newton's method on the full matrix")
-    text += f", to {len(roots)} fixed points at {len(loads)} loads"
+    text += (
+        f", to {len(roots)} fixed points at {len(loads)} loads, with 1 - q above {_LEAST_VARIANCE}"
+    )
     unequal = [root for root in roots if _gap(root.q) > _ACCURACY]
     if not unequal:
 

@@ -63,7 +63,9 @@ class ExchangeableUnits:
 
     def label_variance(self, point: Point) -> tuple[float, float]:
         """E Var(y | omega) and its error."""
-        value, error = _checked(self, *_eigenvalues(point))[:, VARIANCE]
+        value, error = (
+            _checked(self, *_eigenvalues(point))[:, VARIANCE] if point.V.any() else (0, 0)
+        )
         rho = point.q + point.V
         h = np.array([-self.threshold / math.sqrt(rho[1])])
         chances = equal_fields.label_chances(self._indicator, h, rho, 40.0)[0, :, 0]

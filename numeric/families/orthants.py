@@ -18,7 +18,7 @@ from replicakit.numeric.readout import Readout
 from replicakit.numeric.special.trivariate import pair_rules, triple_rules
 
 _THIN = 0.2  # an eigenvalue of the correlations below this makes a feature of its own
-_SINGULAR = 1e-13
+_SINGULAR = 1e-14
 _MARGIN = 7.0  # how much deeper than the outer average Plackett's integral goes
 
 

@@ -147,7 +147,9 @@ class Pieces:
     def expand(self, point: Point, *, checked: bool = True) -> Expansion:
         q, V = float(point.q[0]), float(point.V[0])
         q = q if q > 1e-40 else 0.0
-        jitter = (1e-15 / math.sqrt(V), 3e-15 / V)
+        # Near a turn of a curve, rounding of the label moves its other roots a long way.
+        wavy = self.continuous_share > 0 and self.output.pieces[:, CURVED].sum() > 3
+        jitter = ((1e-10 if wavy else 1e-15) / math.sqrt(V), 3e-15 / V)
         function, slope = self.output.pointers
 
         def integrate(depth: float) -> Array:
