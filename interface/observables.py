@@ -41,7 +41,7 @@ def _state_fields(system: System, point: Point, error: Array) -> dict[str, Any]:
     exact = not (error.any() or (point.q * point.V).any() or (overlap % 1).any())
     spread = float(error.max()) * ansatz.gain[0]
     spread += (not exact) * _ROUNDING * float(np.abs(overlap).max() or point.q.max())
-    q_d, q_a = ansatz.parts(point)
+    (q_d, q_a), mmse = ansatz.parts(point), ansatz.mmse(point)
     return {
         "q": MatrixEstimate(overlap, spread),
         "q_d": _estimate(
@@ -49,7 +49,7 @@ def _state_fields(system: System, point: Point, error: Array) -> dict[str, Any]:
         ),
         "q_a": _estimate(q_a, len(overlap) * spread, exact=exact or len(overlap) == 1),
         "generalization_error": generalization_error(system, point, error),
-        "mmse": _estimate(ansatz.mmse(point), error.max() * ansatz.gain[0], exact=exact),
+        "mmse": _estimate(mmse, error.max() * ansatz.gain[0], exact=exact and mmse % 1 == 0),
     }
 
 

@@ -44,8 +44,9 @@ def converge(
 
     `measure` gives the difference allowed in each output, and its rounding error. The grids share
     no node, so no error mode is common to both. The finer result is returned with the coarser
-    one's error. Since one output's difference can vanish by chance, each also gets a share of
-    the largest. If the passes settle only slowly, a wider error is granted: twice their spread.
+    one's error, times the passes that it took, since slow settling leaves more to come. One
+    output's difference can vanish by chance, so each also gets a share of the largest. Passes
+    that never meet the tolerance may still be granted a wider error: twice their spread.
     """
     depth = -math.log(tolerance)
     passes = [integrate(depth)]
@@ -56,7 +57,7 @@ def converge(
         difference = np.abs((fine - passes[-1]).astype(float))
         worst = float((difference / (allowed + rounding + 1e-300)).max())
         if worst <= 1:
-            return fine, difference + 0.03 * worst * allowed + rounding
+            return fine, len(passes) * difference + 0.03 * worst * allowed + rounding
         if len(passes) >= 3:
             spread = 2 * np.abs((fine - np.array(passes[-3:])).astype(float)).max(axis=0)
             if (spread <= min(1e3, 1e-6 / tolerance) * allowed + rounding).all():

@@ -132,7 +132,8 @@ def _crossings(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:
             guess = np.append(a.guess(at)[:-1], b.guess(at))
             equations = roots.Equations("crossing", (a.sheet.chart, b.sheet.chart))
             root = roots.find_root(equations, diagram.system, guess)
-            yield Transition("specialization", root, "first-order")
+            if low - root.error[-1] <= root.u[-1] <= high + root.error[-1]:
+                yield Transition("specialization", root, "first-order")
 
 
 def _recovery(diagram: Diagram, stable: list[Segment]) -> Iterator[Transition]:

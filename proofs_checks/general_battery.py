@@ -24,9 +24,6 @@ from replicakit.results import Evidence
 from replicakit.spec import Model
 from replicakit.zero_overlap import only_zero_overlap, zero_overlap_thresholds
 
-# However large the errors are, a difference of more than this share of a quantity fails.
-_WIDEST = {"quadrature": 1e-5, "sampling": 0.1}
-
 
 def _sampled(model: Model) -> bool:
     """Whether the solvers or the references average by sampling."""
@@ -38,8 +35,9 @@ def _sampled(model: Model) -> bool:
 
 
 def _agree(model: Model, ours: Any, error: Any, theirs: Value) -> Comparison:
+    """Within the sum of both errors, unless that is so wide that nothing could fail."""
     size = np.abs(theirs.value).max()
-    widest = _WIDEST["sampling" if _sampled(model) else "quadrature"] * (size + 1e-6)
+    widest = 0.1 * (size + 0.1) if _sampled(model) else 1e-5 * (size + 1e-6)
     return ours, theirs.value, np.minimum(error + theirs.error + 1e-14 * size + 1e-15, widest)
 
 

@@ -82,6 +82,10 @@ def _dips(profile: Array) -> list[float]:
     return sorted(places, key=abs)[:2]
 
 
+def _range(table: Array) -> float:
+    return float(np.nanmax(table) - np.nanmin(table))
+
+
 def rotation(angle: float) -> Array:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
@@ -106,7 +110,7 @@ def survey(function: Function, kinks: Kinks, angle: float, *sizes: float) -> Rel
         f, piece = _values(function, z), np.zeros(z.shape[:2])
         for n1, n2, b in kinks:
             side = (z @ (n1, n2) - b) / (math.hypot(n1, n2) * max(sizes))
-            piece = math.pi * piece + np.sign(side) * (np.abs(side) > 1e-9)
+            piece = math.pi * piece + np.where(np.abs(side) > 1e-9, np.sign(side), np.nan)
         differences = _differences(f, piece), _differences(f.T, piece.T)
         first, second = (max(each[order].max() for each in differences) for order in range(2))
         if second <= 0.5 * first + 1e-12 * np.abs(f).max():
@@ -128,8 +132,9 @@ def survey(function: Function, kinks: Kinks, angle: float, *sizes: float) -> Rel
         for axis in range(2)
         for place in _dips(np.tensordot(slope_**2, weight, (1 - axis, 0)))
     )
-    images, span = (np.flip(f, axis) for axis in (0, 1, (0, 1))), float(np.ptp(f))
-    mirrors = tuple(min(np.ptp(f - g), np.ptp(f + g)) <= 1e-13 * span for g in images)
+    span, f = float(np.ptp(f)), f + 0 * piece  # on a jump's own line, rounding picks the side
+    images = (np.flip(f, axis) for axis in (0, 1, (0, 1)))
+    mirrors = tuple(min(_range(f - g), _range(f + g)) <= 1e-13 * span for g in images)
     rare = (np.linspace(-1, 1, _CELLS) * _EXTENT) ** 2 / 2
     return Relief(
         np.array(sizes), cell, slope, bend, rare + rare[:, None], span, spread, jumps, flat, mirrors

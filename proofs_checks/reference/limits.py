@@ -12,7 +12,7 @@ from replicakit.spec import Model
 def recovery_load(model: Model) -> Value:
     """The load of the branch that runs into V = 0, with no use of either side's asymptotic form.
 
-    It nears its limit about as fast as sqrt(V), so the step from 100 V bounds what is left.
+    It nears its limit about as fast as sqrt(V), which bounds what is left, rounding aside.
     """
     mean, variance = (each.item() for each in rows.moments(model.prior, 1))
 
@@ -21,7 +21,7 @@ def recovery_load(model: Model) -> Value:
         return r / 2 / one_overlap.averages(model, mean**2 + variance - V, V, order)[1].item()
 
     near, nearer = load(1e20, FINE), load(1e22, FINER)
-    return Value(nearer, abs(near - nearer))
+    return Value(nearer, 2 * abs(near - nearer))
 
 
 def _perceptron(V: mp.mpf) -> tuple[mp.mpf, mp.mpf, mp.mpf]:

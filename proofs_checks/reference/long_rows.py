@@ -50,7 +50,7 @@ def _batch(
     exponents[:, teachers, teachers] = -np.inf
     without = special.logsumexp(exponents, axis=2) - math.log(_RIVALS - 1)
     means = chances @ w
-    misses = special.softmax(exponents, axis=2) @ w - means
+    blind = special.softmax(exponents, axis=2) @ w
 
     def square(x: Array, weights: Array | float = 1.0) -> Array:
         return np.tensordot(x * weights, x, ([0, 1], [0, 1])) / count
@@ -63,7 +63,8 @@ def _batch(
     excess = ((seen**2).mean(axis=(0, 1)) - 1 - signal) @ (powers / (1 + powers))
     log_mean = log_sum.mean() - math.log(_RIVALS)
     added = (signal.sum() + excess) / 2 - log_mean
-    return [added, V, log_mean - without.mean(), square(misses) / len(teachers)]
+    worse = square(w[:, teachers] - blind) - square(w[:, teachers] - means)
+    return [added, V, log_mean - without.mean(), worse / len(teachers)]
 
 
 def averages(prior: Prior, r: Array) -> list[Value]:

@@ -86,10 +86,8 @@ def averages(model: Model, votes: Votes, q: Array, V: Array) -> list[Value]:
     potential, along, across, error, alone, pooled = np.array(batches).T
     # Z ln Z is biased by the noise of Z, twice as much in one half as in both. The slope lies
     # between the product of the halves and the square of their mean.
-    bias, share = (
-        abs((alone - potential).mean()),
-        (pooled - along).mean() / max(along.mean(), 1e-300),
-    )
+    bias = abs((alone - potential).mean())
+    share = (pooled - along).mean() / max(along.mean(), pooled.mean() / 2, 1e-300)
     ones = np.full((K, K), 1 / K)
     middle = np.array([(along + pooled) / 2, across * (1 + share / 2)]).T
     slope = rules.sampled(np.tensordot(middle, np.array([ones, np.eye(K) - ones]), 1))
