@@ -21,8 +21,12 @@ def _estimate(value: float, error: float, *, exact: bool = False) -> Estimate:
 
 
 def generalization_error(system: System, point: Point, error: Array) -> Estimate:
-    """It falls as the overlap grows, and no faster than sqrt(V), so one worse point bounds it."""
+    """Being concave in V, it is no less accurate than V. A worse point bounds it more tightly."""
     value, quadrature = system.channel.generalization_error(point)
+    if not system.ansatz.full and point.V.all():
+        moved = value * float((error / point.V).max())
+        if moved <= 10 * quadrature:
+            return _estimate(value, quadrature + moved)
     if system.ansatz.full:
         error = error.sum() * system.ansatz.unit
         worse = Point(point.q * (1 - error.max()), point.V + error)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import os
 import textwrap
 from collections.abc import Callable, Sequence
@@ -37,7 +38,9 @@ def _role(point: Solution) -> str:
 def _with_transitions(curve: Curve) -> list[Solution]:
     """The curve's points and more around each transition, so that its branches meet."""
     loads = [point.alpha for point in curve.points]
-    offsets = [side * x for side in (1, -1) for x in (1e-8, 1e-4, 4e-4, 1e-3, 2e-3, 4e-3)]
+    costly = 3 <= curve.model.K < math.inf  # there a point takes about a second
+    distances = (1e-8, 2e-3) if costly else (1e-8, 1e-4, 4e-4, 1e-3, 2e-3, 4e-3)
+    offsets = [side * x for side in (1, -1) for x in distances]
     near = {float(each) * (1 + x) for each in curve.thresholds for x in offsets}
     inside = [alpha for alpha in near if min(loads) < alpha < max(loads)]
     # With the same extreme loads it is the same diagram, whose segments have the same numbers.

@@ -26,7 +26,7 @@ def scan(
     >>> import replicakit as rk
     >>> diagram = rk.scan(rk.model("door"), "width", [0.5, 1.0], only="instability")
     >>> [round(float(found[0]), 4) for found in diagram.thresholds]
-    [1.9072, 0.9249]
+    [1.9064, 0.925]
     """
     numbers = inputs.require_values(values)
     models = [vary(model, parameter, each) for each in numbers]

@@ -30,7 +30,7 @@ def required_load(model: Model, error: float, *, init: Start = None) -> Estimate
 
     >>> import replicakit as rk
     >>> round(rk.required_load(rk.model("perceptron"), 0.1).value, 4)
-    5.8612
+    5.998
     """
     model, target = inputs.require_model(model), inputs.require_target(error)
     if init not in (None, "uninformed", "informed"):

@@ -69,10 +69,12 @@ class Sheet:
             noise = np.column_stack([quadrature, rounding * np.eye(chart.size)]).astype(float)
         return Linearized(update, self.coordinates(update.image) - u[:-1], matrix, noise)
 
-    def solve(self, x: Array, alpha: float, *, stable: bool, checked: bool = False) -> FixedPoint:
+    def solve(
+        self, x: Array, alpha: float, *, stable: bool, checked: bool = False, steps: int = 30
+    ) -> FixedPoint:
         """Newton's method from x: unchecked at first, and last a checked step too short to bend."""
         u, checked = np.append(x, math.log(alpha)), checked or len(x) == 0
-        for iteration in range(30):
+        for iteration in range(steps):
             update, residual, matrix, noise = self.linearize(u, checked=checked)
             inverse = np.linalg.inv(matrix[:, :-1])
             step = inverse @ residual

@@ -87,27 +87,61 @@ class Segment:
         return self.sheet.system.update(point, math.exp(log_load), checked=False).free_entropy
 
     def solve(self, alpha: float, forecast: Forecast) -> FixedPoint:
-        log_load, beyond = math.log(alpha), self._beyond(math.log(alpha))
-        if self.birth and beyond and beyond[1] == self._limits[-1]:
-            gap, whole = abs(log_load - beyond[1]), abs(beyond[0].log_load - beyond[1])
-            if gap < 10 * self.birth.load_error or gap * self._bent(self.birth) < 1e-10 * whole:
-                return self._just_born(self.birth, beyond[0], alpha)
+        log_load = math.log(alpha)
+        if beyond := self._beyond(log_load):
+            end, limit = beyond
+            if self.birth and limit == self._limits[-1]:
+                return self._near_birth(self.birth, end, alpha)
+            return self._near_recovery(end, limit, alpha)
         for node in (self.nodes[0], self.nodes[-1]):
             if node.root and node.kind == "fold" and abs(log_load - node.log_load) < _window(node):
                 return self._at_fold(node, alpha)
         # An unchecked step could cross a nearby fold, onto the other side of the branch.
         nearest = min(abs(log_load - end) for end in self.span)
-        checked = nearest < 1e-5 + 10 * self.sheet.system.rough or bool(beyond)
+        checked = nearest < 1e-5 + 10 * self.sheet.system.rough
         x = self.guess(log_load)[:-1]
-        smallest = self.sheet.system.smallest_variance
-        if beyond and self.sheet.chart.odds(x).max() > -math.log(smallest / 100):
-            raise NotConverged(f"at the load {alpha:.15g} the variance is too near 0 to resolve")
         better = None if checked else forecast.at(log_load)
         if better is not None and np.abs(better - x).max(initial=0) < 1e-3:
             x, checked = better, True  # it is so close that the unchecked step can be saved
         found = self.sheet.solve(x, alpha, stable=self.stable, checked=checked)
         forecast.record(log_load, self.sheet.coordinates(found.point))
         return found
+
+    def _extrapolated(self, alpha: float) -> FixedPoint | None:
+        """Beyond the last node, where Newton's matrix may be lost in the noise."""
+        x = self.guess(math.log(alpha))[:-1]
+        if self.sheet.chart.odds(x).max() > -math.log(self.sheet.system.smallest_variance / 100):
+            return None
+        try:
+            return self.sheet.solve(x, alpha, stable=self.stable, checked=True, steps=8)
+        except NotConverged:
+            return None
+
+    def _near_birth(self, birth: Birth, end: Node, alpha: float) -> FixedPoint:
+        gap, whole = (
+            abs(math.log(x / birth.origin.alpha)) for x in (alpha, math.exp(end.log_load))
+        )
+        linear = gap < 10 * birth.load_error or gap * self._bent(birth) < 1e-10 * whole
+        return (None if linear else self._extrapolated(alpha)) or self._just_born(birth, end, alpha)
+
+    def _near_recovery(self, end: Node, limit: float, alpha: float) -> FixedPoint:
+        """If V is too small to resolve, it lies between 0 and its value at a farther load."""
+        if found := self._extrapolated(alpha):
+            return found
+        whole = end.log_load - limit
+        for gap in whole * np.logspace(-4, 0, 5):
+            if abs(gap) > abs(math.log(alpha) - limit):
+                found = found or self._extrapolated(math.exp(limit + gap))
+        if found is None:
+            raise NotConverged(f"at the load {alpha:.15g} the variance is too near 0 to resolve")
+        slope = self.sheet.system.update(found.point, found.alpha, checked=False).load_gain
+        moved = 3 * (1 + abs(slope)) * abs(math.log(alpha / found.alpha))  # it grows like ln V
+        return found._replace(
+            alpha=alpha,
+            error=found.error + found.point.V,
+            r=None,
+            free_entropy_error=found.free_entropy_error + moved,
+        )
 
     def _describe(self, point: Point, error: Array, alpha: float) -> FixedPoint:
         system = self.sheet.system
