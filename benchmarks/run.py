@@ -1,61 +1,21 @@
 """Measure every speed and memory target in one run. Exits with 1 if one is missed."""
 
-import dataclasses
-import os
 import resource
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
+import any_model
 import baseline
 import numpy as np
+from measure import Row, afresh, command, seconds
 
 import replicakit as rk
 from replicakit.build import build_system
-from replicakit.numeric import diagram
 from replicakit.proofs_checks.reference import solver
 
 MODELS = [rk.model("committee", prior=prior) for prior in ("gaussian", "binary")]
-
-
-@dataclasses.dataclass
-class Row:
-    name: str
-    value: float
-    unit: str
-    limit: float | None = None
-    at_least: bool = False
-
-    @property
-    def missed(self):
-        return self.limit is not None and (self.value < self.limit) == self.at_least
-
-    def __str__(self):
-        line = f"{self.name:<58}{self.value:>10.3g} {self.unit:<3}"
-        if self.limit is None:
-            return line
-        bound = f"{'at least' if self.at_least else 'under'} {self.limit:.3g}"
-        return f"{line} {bound}{'  MISSED' if self.missed else ''}"
-
-
-def seconds(task, repeats=5):
-    """The median of several runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        task()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def afresh(task):
-    """Compiled code stays loaded, but no traced branch is kept from an earlier call."""
-    diagram.forget()
-    task()
 
 
 def one_update():
@@ -89,29 +49,20 @@ def warm_process():
 
 
 def whole_commands():
-    program = Path(sys.executable).with_name("replicakit")
     with tempfile.TemporaryDirectory() as cache:
-
-        def command(line):
-            environment = os.environ | {"REPLICAKIT_CACHE": cache}
-            arguments = [program, *line.split()]
-            return partial(
-                subprocess.run, arguments, env=environment, check=True, capture_output=True
-            )
-
-        yield Row("`verify`, empty cache", seconds(command("verify"), 1), "s", 60)
+        yield Row("`verify`, empty cache", seconds(command(cache, "verify"), 1), "s", 60)
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         yield Row("its peak memory", peak / (1e6 if sys.platform == "darwin" else 1e3), "MB", 1000)
         line = "thresholds committee -K 2"
-        yield Row(f"`{line}`, warm cache", seconds(command(line)), "s", 2)
+        yield Row(f"`{line}`, warm cache", seconds(command(cache, line)), "s", 2)
         for options in ("-K 2", "-K inf"):
             line = f"thresholds committee {options} --digits 20"
-            yield Row(f"`{line}`", seconds(command(line), 1), "s", 120)
+            yield Row(f"`{line}`", seconds(command(cache, line), 1), "s", 120)
 
 
 def main():
     missed = False
-    for measure in (whole_commands, one_update, warm_process):
+    for measure in (whole_commands, one_update, warm_process, *any_model.MEASURES):
         for row in measure():
             print(row, flush=True)
             missed |= row.missed

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import math
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -95,11 +96,13 @@ def _behaviour(source: str) -> tuple[dict[str, object], list[list[float]]]:
 
 
 def _argument(name: str, probe: tuple[float, ...], label: float) -> float:
-    """A valid value for an argument of this name; q and V always add up to 1."""
+    """A valid value for an argument of this name. q and V add up to 1, and others differ."""
     first, second, variance_plus, variance_minus = probe
     if name == "y":
         return label
     if name.startswith(("omega", "B", "z")):
         return second if name.endswith("2") else first
     variance = variance_minus if name.endswith("minus") else variance_plus
-    return 1 - variance if name.startswith("q") else variance
+    if name.startswith(("q", "V")):
+        return 1 - variance if name.startswith("q") else variance
+    return variance * (1 - zlib.crc32(name.encode()) % 10 / 50) + (name == "high")

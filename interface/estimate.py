@@ -21,7 +21,7 @@ def rounded(
     (Decimal('2.05238'), 3e-05)
     """
     exact = Decimal(value)
-    if error == 0:
+    if error == 0 or exact.is_infinite():
         return Decimal(str(value)), 0.0
     place = math.floor(math.log10(error))
     if digits is not None:

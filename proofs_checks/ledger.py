@@ -40,7 +40,7 @@ def _gap(a: float, b: float) -> float:
 
 
 def _shown(value: float, error: float) -> str:
-    return "inf" if math.isinf(value) else with_error(*rounded(float(value), float(error)))
+    return with_error(*rounded(float(value), float(error)))
 
 
 def _number(routes: Routes, published: str, exact: float | None) -> Outcome:

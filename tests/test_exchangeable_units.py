@@ -86,7 +86,7 @@ def test_two_unspecialized_units_match_the_tuned_family(V_plus):
     (terms, errors), expected = committee(2).expand(point), TUNED.expand(point)
     assert np.all(abs(flat(terms) - flat(expected.terms)) <= flat(errors) + flat(expected.errors))
     assert np.all(flat(errors) <= 1e-10 * abs(flat(terms)))
-    assert committee(2).label_variance(point)[0] == approx(2 * TUNED.generalization_error(point))
+    assert committee(2).label_variance(point)[0] == approx(2 * TUNED.generalization_error(point)[0])
 
 
 @pytest.mark.parametrize("V", [(0.3, 1 - 1e-4), (0.1, 0.6), (1.0, 0.2), (1e-8, 3e-8)])

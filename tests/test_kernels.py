@@ -8,9 +8,9 @@ from pytest import approx
 from strategies import magnitudes, pairs, signed
 
 from replicakit.build import build_channel, build_prior
-from replicakit.proofs_checks.battery import denoiser_comparisons
 from replicakit.proofs_checks.compare import run_check
 from replicakit.proofs_checks.reference.pointwise import channel_moments, prior_moments
+from replicakit.proofs_checks.tuned_battery import denoiser_comparisons
 
 variances = pairs(magnitudes(-6, 0))
 

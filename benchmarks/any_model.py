@@ -1,0 +1,51 @@
+"""The speed targets of models beyond the committee of two."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from measure import Row, afresh, command, seconds
+
+import replicakit as rk
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+SPARSE = {"kind": "gauss-bernoulli", "density": 0.4}
+ONE_UNIT = [
+    *((name, "binary", 0) for name in ("perceptron", "door", "probit", "logistic")),
+    *((name, SPARSE, 0) for name in ("linear", "abs", "square", "relu")),
+    *((name, SPARSE, 0.01) for name in ("linear", "abs", "square", "relu")),
+    ("perceptron", "binary", 0.1),
+]
+
+
+def to_eight_digits(model, **options):
+    found = rk.thresholds(model, **options)
+    assert all(each.error < 5e-9 * float(each) for each in found)
+
+
+def one_unit():
+    for name, prior, noise in ONE_UNIT:
+        task = partial(to_eight_digits, rk.model(name, prior=prior, noise=noise))
+        task()
+        label = f"thresholds of {name}, {'sparse' if prior is SPARSE else prior}, noise {noise}"
+        yield Row(label, seconds(partial(afresh, task), 3), "s", 0.1)
+
+
+def committees():
+    rk.thresholds(rk.model("committee", K=53), only="instability")
+    tasks = [
+        partial(to_eight_digits, rk.model("committee", K=K), only="instability")
+        for K in range(3, 52)
+    ]
+    yield Row("slowest instability, K = 3 to 51", max(seconds(t, 1) for t in tasks), "s", 1)
+
+
+def unseen_models():
+    for name in ("door", "noisy-square", "shifted-thresholds", "relu-network", "committee-3"):
+        with tempfile.TemporaryDirectory() as cache:
+            task = command(cache, "thresholds", EXAMPLES / f"{name}.toml")
+            yield Row(f"`thresholds {name}.toml`, empty cache", seconds(task, 1), "s", 30)
+            yield Row("  and again", seconds(task, 1), "s")
+
+
+MEASURES = (one_unit, committees, unseen_models)
