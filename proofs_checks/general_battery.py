@@ -168,7 +168,8 @@ def _fixed_points(model: Model) -> Iterator[Comparison]:
         yield _agree(model, ours.free_entropy.value, ours.free_entropy.error, Value(f, f_error))
 
 
-def _thresholds(model: Model) -> Iterator[Comparison]:
+def _with_thresholds(model: Model) -> Iterator[Comparison]:
+    yield from _fixed_points(model)
     for each in find_transitions(trace(build_system(model))):
         ours, second, _, _ = routes.transition_routes(each, model)
         yield _agree(model, *ours, second())
@@ -194,9 +195,9 @@ def entries(model: Model) -> list[Entry]:
         "Psi, its gradient and the label's variance equal the reference's": _channel,
         "psi and its gradient equal the reference's": _prior,
         "the Hessians integrate to the change of the reference's gradients": _hessians,
-        "fixed points solve the reference's equations": _fixed_points,
     }
-    system = build_system(model)
-    if model.K in (1, math.inf) and find_transitions(trace(system)):
-        runs["thresholds are those of the reference's equations"] = _thresholds
+    if model.K in (1, math.inf):
+        runs["fixed points and thresholds solve the reference's equations"] = _with_thresholds
+    else:
+        runs["fixed points solve the reference's equations"] = _fixed_points
     return [(name, run, kind) for name, run in runs.items()]

@@ -1,10 +1,13 @@
+import json
 import math
+import os
 
 import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
 import replicakit as rk
+from replicakit.cli import main
 from replicakit.numeric import binding
 
 settings.register_profile(
@@ -20,9 +23,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """The tests compile from cold, and leave the user's cache alone."""
+    """The tests compile from cold, and leave the user's cache alone. Workers share theirs."""
+    own = tmp_path_factory.getbasetemp()
+    root = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("REPLICAKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("REPLICAKIT_CACHE", str(root / "cache"))
         yield
 
 
@@ -36,6 +41,27 @@ def jit_off():
         yield
     for each in (binding.bind, binding.compiled):
         each.cache_clear()
+
+
+@pytest.fixture
+def run(capsys):
+    def call(line, *more):
+        status = main([*line.split(), *map(str, more)])
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def as_json(run):
+    def call(line):
+        status, out, err = run(line, "--json")
+        assert (status, err) == (0, "")
+        result = json.loads(out, parse_constant=pytest.fail)
+        assert result["format_version"] == 1
+        return result
+
+    return call
 
 
 @pytest.fixture(scope="session")

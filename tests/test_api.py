@@ -5,6 +5,7 @@ import math
 import re
 import runpy
 import shlex
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from hypothesis import given
 from strategies import magnitudes, signed
 
 import replicakit as rk
-from replicakit import api, catalog, estimate
+from replicakit import api, catalog, estimate, scanning, target
 from replicakit.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -70,7 +71,7 @@ def test_a_plot_marks_the_transitions_in_range(binary):
     assert {line.get_linestyle() for line in top.lines} == {"-", "--", ":"}
 
 
-@pytest.mark.parametrize("module", [api, catalog, estimate])
+@pytest.mark.parametrize("module", [api, catalog, estimate, scanning, target])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
@@ -86,12 +87,13 @@ def test_python_examples_in_the_docs(tmp_path, monkeypatch):
 
 def documented_commands():
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
-    lines = re.findall(r"^replicakit (?:solve|curve|thresholds|derive|check) [^>#\n]*", text, re.M)
-    return sorted({line.strip() for line in lines})
+    pattern = r"^replicakit (?:solve|curve|thresholds|scan|load|derive|check) [^>#\n]*"
+    return sorted({line.strip() for line in re.findall(pattern, text, re.M)})
 
 
 @pytest.mark.parametrize("line", documented_commands())
 def test_commands_in_the_docs(line, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     assert main(shlex.split(line)[1:]) == 0
 

@@ -10,7 +10,6 @@ import pytest
 from pytest import approx
 
 from replicakit import api
-from replicakit.cli import main
 from replicakit.errors import NotConverged
 
 SOLVE_KEYS = {
@@ -22,27 +21,6 @@ SOLVE_KEYS = {
     "mutual_information",
     "error",
 }
-
-
-@pytest.fixture
-def run(capsys):
-    def call(line, *more):
-        status = main([*line.split(), *map(str, more)])
-        return status, *capsys.readouterr()
-
-    return call
-
-
-@pytest.fixture
-def as_json(run):
-    def call(line):
-        status, out, err = run(line, "--json")
-        assert (status, err) == (0, "")
-        result = json.loads(out, parse_constant=pytest.fail)
-        assert result["format_version"] == 1
-        return result
-
-    return call
 
 
 def test_solve(as_json):
@@ -160,6 +138,15 @@ def test_plot_formats(run, tmp_path, suffix, magic):
         ("curve committee --alpha 0:1:5 --out kept.csv --plot missing/a.png", "cannot write"),
         ("curve committee --alpha 0:1:5 --plot a.doc", ".png"),
         ("curve committee --alpha 0:1:5 --out a.png --plot ./a.png", "both name"),
+        ("thresholds door --search 5", "LOW:HIGH"),
+        ("thresholds door --set depth=1", "depth"),
+        ("scan door --vary width", "NAME=VALUE"),
+        ("scan door --vary depth=1,2", "depth"),
+        ("scan door --vary width=1:2:1e9", "COUNT"),
+        ("scan door --vary noise=0.1,-1", "noise"),
+        ("scan door --vary width=1,2 --out missing/a.csv", "no such file or directory"),
+        ("load door --error -1", "error"),
+        ("load door --error nan", "error"),
         ("frobnicate", "frobnicate"),
     ],
 )
@@ -186,7 +173,8 @@ def test_no_convergence_exits_with_1(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "verify", "derive", "regenerate", "thresholds", "solve", "curve", "check"]
+    "command",
+    ["", "verify", "derive", "regenerate", "thresholds", "solve", "curve", "scan", "load", "check"],
 )
 def test_help(run, command):
     status, out, _ = run(f"{command} --help")

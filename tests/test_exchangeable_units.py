@@ -95,7 +95,7 @@ def test_two_specialized_units_match_the_tuned_family(V):
     assert np.all(abs(flat(terms) - expected) <= flat(errors))
     assert np.all(flat(errors) <= np.array([0.003] * 3 + [0.03] * 3) * abs(expected))
     value, error = committee(2).label_variance(at(*V))
-    assert abs(value - 2 * TUNED.generalization_error(at(*V))) <= error <= 0.003 * value
+    assert abs(value - 2 * TUNED.generalization_error(at(*V))[0]) <= error <= 0.003 * value
 
 
 @pytest.mark.parametrize(

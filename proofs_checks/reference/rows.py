@@ -145,7 +145,7 @@ def by_grids(terms: Mixture, r: Array) -> Iterator[list[Array]]:
     """Ever finer trapezoid rules, while they are affordable."""
     K = len(r)
     for level in range(14):
-        step, reach = 0.6 / 1.4**level, min(6.2 + 0.3 * level, 8.0)
+        step, reach = 0.6 / 1.4**level, min(6.2 + 0.4 * level, 9.0)
         if level > 1 and len(terms) ** 2 * K * (1.35 * reach / step) ** K > 1e8:
             return
         xi, weights = rules.normal_ball([step] * K, reach)

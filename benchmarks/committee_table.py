@@ -1,0 +1,56 @@
+"""The thresholds of the Gaussian committee against K: prints the table, and draws the plot.
+
+The argument is the picture's path. It takes about three minutes.
+"""
+
+import math
+import sys
+import time
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import replicakit as rk
+
+ALL_THRESHOLDS, INSTABILITY = (3, 4, 5, 7, 9, 15), range(3, 52)
+COLOURS = {"spinodal": "#009E73", "specialization": "#0072B2"}
+
+
+def table():
+    print("| K | spinodal | specialization | instability | seconds |", "| --- " * 5 + "|", sep="\n")
+    found = {}
+    for K in ALL_THRESHOLDS:
+        start = time.perf_counter()
+        found[K] = {each.name: each for each in rk.thresholds(rk.model("committee", K=K))}
+        cells = [str(each).partition(": ")[2] for each in found[K].values()]
+        print("", K, *cells, f"{time.perf_counter() - start:.0f}", "", sep=" | ", flush=True)
+    return found
+
+
+def draw(found, path):
+    figure = Figure(figsize=(8.4, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    for limit in rk.thresholds(rk.model("committee", K=math.inf)):
+        colour = COLOURS[limit.name]
+        left.plot(0, float(limit), "*", color=colour, markersize=11, clip_on=False)
+        for parity, face, label in ((1, colour, limit.name), (0, "white", None)):
+            rows = [(K, each[limit.name]) for K, each in found.items() if parity == K % 2]
+            x, y, error = np.transpose([(K**-0.5, float(t) / K, t.error / K) for K, t in rows])
+            left.errorbar(x, y, error, fmt="o", color=colour, mfc=face, markersize=4, label=label)
+    left.set(xlabel=r"$1/\sqrt{K}$", ylabel=r"$\alpha/K$", xlim=(0, 0.62), ylim=(0, 8.2))
+    left.legend(frameon=False, loc="lower left", title=r"stars: $K = \infty$", alignment="left")
+    K = np.array(INSTABILITY)
+    scan = rk.scan(rk.model("committee"), "K", K.tolist(), only="instability")
+    loads = np.array([float(*each) for each in scan.thresholds]) / K**2
+    for parity, face, label in ((1, "#D55E00", "odd K"), (0, "white", "even K")):
+        kept = parity == K % 2
+        right.plot(K[kept], loads[kept], "o", color="#D55E00", mfc=face, markersize=4, label=label)
+    right.set(xlabel="$K$", ylabel=r"instability $\alpha/K^2$", xlim=(0, 53), ylim=(0, 3.5))
+    right.legend(frameon=False, loc="lower right")
+    figure.savefig(path, dpi=130)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("usage: committee_table.py PICTURE")
+    draw(table(), sys.argv[1])

@@ -1,0 +1,65 @@
+"""Every model file in examples/ is solved, and agrees with its formula's plain evaluation."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import replicakit as rk
+from replicakit.proofs_checks.battery import battery
+
+FOLDER = Path(__file__).parent.parent / "examples"
+CONTINUOUS = ["specialization", "instability"]
+TRANSITIONS = {
+    "committee-2": CONTINUOUS,
+    "committee-3": ["spinodal", "specialization", "instability"],
+    "door": ["information", *CONTINUOUS, "perfect"],
+    "leaky-relu": [],
+    "linear-network": [],
+    "logistic": [],
+    "max-pooling": CONTINUOUS,
+    "multi-vector-sensing": [],
+    "noisy-square": [],
+    "parity": CONTINUOUS,
+    "product": CONTINUOUS,
+    "quantizer": ["information", "perfect"],
+    "ratio": ["instability"],
+    "relu-network": CONTINUOUS,
+    "shifted-thresholds": CONTINUOUS,
+    "soft-committee": CONTINUOUS,
+    "sparse-phase-retrieval": [*CONTINUOUS, "information", "perfect"],
+    "unequal-weights": CONTINUOUS,
+    "wide-relu-committee": CONTINUOUS,
+}
+# Their references take seconds for each point, so only their channels are compared.
+COSTLY = {"committee-2", "max-pooling", "noisy-square", "product", "relu-network"}
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.toml")))
+def test_an_example(name):
+    model = rk.model(FOLDER / f"{name}.toml")
+    found = rk.thresholds(model)
+    assert [each.name for each in found] == TRANSITIONS[name]
+    assert all(each.error < (1e-4 if name == "ratio" else 1e-6) * float(each) for each in found)
+    checks = [run() for run in battery(model)[: 1 if name in COSTLY else None]]
+    assert [check for check in checks if not check.passed] == []
+
+
+def test_the_committee_as_a_file_is_the_built_in(gaussian):
+    from_file = rk.model(FOLDER / "committee-2.toml")
+    assert rk.thresholds(from_file) == rk.thresholds(gaussian)
+    assert rk.solve(from_file, 3).free_entropy == rk.solve(gaussian, 3).free_entropy
+
+
+@pytest.mark.parametrize(
+    "name", ["door", "unequal-weights", "multi-vector-sensing", "ratio", "wide-relu-committee"]
+)
+def test_a_derivation_prints_and_compiles(name, tmp_path):
+    derivation = rk.derive(rk.model(FOLDER / f"{name}.toml"))
+    assert "[derived]" in derivation.text
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    (tmp_path / "a.tex").write_text(derivation.latex, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "a.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
