@@ -23,7 +23,7 @@ def table():
         start = time.perf_counter()
         found[K] = {each.name: each for each in rk.thresholds(rk.model("committee", K=K))}
         cells = [str(each).partition(": ")[2] for each in found[K].values()]
-        print("", K, *cells, f"{time.perf_counter() - start:.0f}", "", sep=" | ", flush=True)
+        print(f"| {K}", *cells, f"{time.perf_counter() - start:.0f} |", sep=" | ", flush=True)
     return found
 
 
@@ -35,9 +35,9 @@ def draw(found, path):
         left.plot(0, float(limit), "*", color=colour, markersize=11, clip_on=False)
         for parity, face, label in ((1, colour, limit.name), (0, "white", None)):
             rows = [(K, each[limit.name]) for K, each in found.items() if parity == K % 2]
-            x, y, error = np.transpose([(K**-0.5, float(t) / K, t.error / K) for K, t in rows])
+            x, y, error = np.transpose([(1 / K, float(t) / K, t.error / K) for K, t in rows])
             left.errorbar(x, y, error, fmt="o", color=colour, mfc=face, markersize=4, label=label)
-    left.set(xlabel=r"$1/\sqrt{K}$", ylabel=r"$\alpha/K$", xlim=(0, 0.62), ylim=(0, 8.2))
+    left.set(xlabel="$1/K$", ylabel=r"$\alpha/K$", xlim=(0, 0.35), ylim=(0, 8.2))
     left.legend(frameon=False, loc="lower left", title=r"stars: $K = \infty$", alignment="left")
     K = np.array(INSTABILITY)
     scan = rk.scan(rk.model("committee"), "K", K.tolist(), only="instability")

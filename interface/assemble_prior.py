@@ -18,11 +18,8 @@ from replicakit.numeric.protocols import PriorPotential
 from replicakit.spec import Model
 from replicakit.symmetry import Symmetry
 
-ROUGH_LINE, ROUGH_MATRIX, ROUGH_SAMPLES = (
-    1e-6,
-    1e-4,
-    1e-2,
-)  # relative errors of unchecked passes
+# The relative errors of unchecked passes.
+ROUGH_LINE, ROUGH_MATRIX, ROUGH_SAMPLES = 1e-6, 1e-4, 1e-2
 
 
 class AssembledPrior(NamedTuple):

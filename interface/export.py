@@ -116,11 +116,8 @@ def _rows(result: object) -> list[Row]:
             row | {"searched_from": low, "searched_to": high} for row in _threshold_rows(result)
         ]
     if isinstance(result, Curve):
-        rows = [
-            _point_row(each, differ)
-            for differ in [units_differ(result.points)]
-            for each in result.points
-        ]
+        differ = units_differ(result.points)
+        rows = [_point_row(each, differ) for each in result.points]
     elif isinstance(result, PhaseDiagram):
         columns = zip(result.values, result.thresholds, result.failures, strict=True)
         rows = [

@@ -174,7 +174,7 @@ def polish(root: Root, system: System, report: Callable[[float], None] | None = 
     u = system.math.array([system.math.number(x) for x in root.u])
     size, checked = float(root.error.max()), False
     contraction = min(0.3, 10 * system.rough ** (1 / 3))  # bounds what a chord step leaves
-    for _ in range(30):
+    for iteration in range(30):
         checked = checked or size < max(system.math.tolerance**0.4, system.rough**0.5)
         residual, noise = root.equations(system, u, checked)
         step = root.inverse @ residual
@@ -185,7 +185,8 @@ def polish(root: Root, system: System, report: Callable[[float], None] | None = 
             report(size)
         # At a fold or a crossing the load is stationary in x, which then enters squared.
         left = contraction * (moved[-1] + size * (root.equations.kind == "marginal" or contraction))
-        if checked and (left <= uncertain[-1] or (moved <= uncertain).all()):
+        stalled = iteration > 5 and (moved <= uncertain).all()  # in the noise of another unknown
+        if checked and (left <= uncertain[-1] / (4 if system.sampled else 1) or stalled):
             error = uncertain + contraction * size
             free = u[:-1] < (20 if system.floored else np.inf)  # a floor's effect is all counted
             error[-1] = uncertain[-1] + left + (error[:-1][free] ** 2).sum()

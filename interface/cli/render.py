@@ -50,7 +50,7 @@ def json(model: Model | None = None, **content: Any) -> None:
     print(json_module.dumps(head | content, allow_nan=False))
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that are never cut or folded, so that every digit can be copied."""
     cells = [list(headings), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -75,7 +75,7 @@ def _remarks(hard_phases: Sequence[tuple[float, float]] | None, notes: Sequence[
 def thresholds(model: Model, found: Thresholds) -> None:
     print(model, end="\n\n")
     if found:
-        _table(("threshold", model.load_name, "error", "order"), map(_threshold_row, found))
+        table(("threshold", model.load_name, "error", "order"), map(_threshold_row, found))
         print()
     outcome = "Searched" if found else "No such transition at"
     print(f"{outcome} loads from {found.searched[0]:g} to {found.searched[1]:g}.")
@@ -90,7 +90,7 @@ def scan(result: PhaseDiagram, written: Sequence[Path]) -> None:
         cells = [_threshold_row(each) for each in found or ()]
         nothing = ("NOT SOLVED" if found is None else "none", "", "", "")
         rows += [(value, *each, searched) for each in cells or [nothing]]
-    _table(
+    table(
         (result.parameter, "threshold", result.model.load_name, "error", "order", "searched"), rows
     )
     for value, failure in zip(result.values, result.failures, strict=True):
@@ -133,10 +133,10 @@ def solution(model: Model, found: Solution, path: Trajectory | None) -> None:
         "generalization error E(yhat - y)^2/2": found.generalization_error,
         "mmse of a weight": found.mmse,
     }
-    _table(("quantity", "value"), rows.items())
+    table(("quantity", "value"), rows.items())
     if path:
         print()
-        _table(
+        table(
             ("step", *_overlaps(model, found, whole), "generalization error"),
             (
                 (i, *_overlaps(model, s, whole).values(), s.generalization_error)
@@ -153,7 +153,7 @@ def curve(result: Curve, written: Sequence[Path]) -> None:
     if written:
         print(f"Wrote {len(result.points)} fixed points to {' and '.join(map(str, written))}.")
     else:
-        _table(
+        table(
             (
                 model.load_name,
                 "branch",
@@ -181,4 +181,4 @@ def curve(result: Curve, written: Sequence[Path]) -> None:
 def checks(title: str, results: Sequence[Check]) -> None:
     print(title, end="\n\n")
     rows = (("ok" if c.passed else "FAILED", c.name, c.kind, c.detail) for c in results)
-    _table(("result", "check", "kind", "margin"), rows)
+    table(("result", "check", "kind", "margin"), rows)

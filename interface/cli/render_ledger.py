@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
-from replicakit.cli.render import _table
+from replicakit.cli.render import table
 from replicakit.estimate import rounded
 from replicakit.results import Claim, Verification
 
@@ -50,7 +50,7 @@ def _claims(claims: Sequence[Claim]) -> None:
             _second_route(claim),
         )
 
-    _table(("claim", "source", "paper", "ours", "verdict", "second route"), map(row, claims))
+    table(("claim", "source", "paper", "ours", "verdict", "second route"), map(row, claims))
     print()
     for number, source in enumerate(sources, start=1):
         print(f"[{number}] {source}")

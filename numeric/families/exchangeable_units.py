@@ -105,7 +105,10 @@ def _checked(channel: ExchangeableUnits, *eigenvalues: float) -> Array:
     if channel.sampled(point):
         integrand = channel._integrand(point)
         budget = _CHECKED_WORK / (integrand.nodes * channel._work)
-        rows = scrambles.checked_average(integrand, channel.K + 1, PARTNERS, min(budget, 2**22))
+        slack = np.where(np.arange(len(PARTNERS)) == VALUE, 0.3, 1)  # crossings hang on the value
+        rows = scrambles.checked_average(
+            integrand, channel.K + 1, PARTNERS, min(budget, 2**22), slack
+        )
     else:
         rows = refined(partial(channel._line, point))
     return in_model_units(rows, point.V[1])

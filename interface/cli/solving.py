@@ -1,0 +1,218 @@
+"""The commands that solve a model."""
+
+from pathlib import Path
+from typing import Literal
+
+import replicakit as rk
+from replicakit import export, inputs
+from replicakit.cli import options, render
+from replicakit.cli.options import Flag, Json, ModelOptions, Text
+from replicakit.files import require_writable
+
+
+def thresholds(
+    choice: ModelOptions,
+    *,
+    only: str | None = None,
+    digits: int | None = None,
+    search: Text | None = None,
+    json: Json = False,
+) -> None:
+    """Find every transition, and say which loads were searched.
+
+    Example: `replicakit thresholds committee -K inf --digits 20`
+
+    Parameters
+    ----------
+    only
+        Just this one: spinodal, specialization, instability, information or perfect.
+    digits
+        Significant digits, up to 30. By default, those that the model's family earns in doubles.
+    search
+        LOW:HIGH, to search these loads too.
+    """
+    model, loads = choice.build(), options.search(search)
+    if only is not None:
+        inputs.require_threshold_name(only)
+    if digits is not None:
+        inputs.require_count("digits", digits, inputs.MAX_DIGITS)
+    with render.progress("Solving") as progress:
+        found = rk.thresholds(model, only=only, digits=digits, search=loads, progress=progress)
+    if json:
+        render.json(model, **export.thresholds_record(found))
+    else:
+        render.thresholds(model, found)
+
+
+def solve(
+    choice: ModelOptions,
+    *,
+    alpha: Text,
+    init: Text | None = None,
+    trajectory: Flag = False,
+    steps: int = 5000,
+    json: Json = False,
+) -> int:
+    """Find the Bayes-optimal fixed point at one load, or the one reached from a start.
+
+    Example: `replicakit solve committee --prior binary --alpha 1.8 --init uninformed`
+
+    Parameters
+    ----------
+    alpha
+        The load: samples per input dimension. 0, or from 1e-12 to 1e6.
+    init
+        The start of state evolution: uninformed, informed, or the two numbers `q_d,q_a`.
+    trajectory
+        Also list the plain iteration from that start, uninformed by default. Exits with 1 if it
+        needs more steps.
+    steps
+        The most updates in a trajectory.
+    """
+    model, load = choice.build(), options.load(alpha)
+    inputs.require_count("steps", steps, inputs.MAX_STEPS)
+    start = options.start(init) if init is not None else "uninformed" if trajectory else None
+    with render.progress("Solving") as progress:
+        solution, path = rk.solve(model, load, init=start), None
+        if trajectory and start:
+            path = rk.iterate(model, load, init=start, steps=steps, progress=progress)
+    if json:
+        record = export.solution_record(solution)
+        if path:
+            states = [export.state_record(state) for state in path.states]
+            record |= {"trajectory": states, "converged": path.converged}
+        render.json(model, **record)
+    else:
+        render.solution(model, solution, path)
+    return 1 if path and not path.converged else 0
+
+
+def curve(
+    choice: ModelOptions,
+    *,
+    alpha: Text,
+    out: Path | None = None,
+    plot: Path | None = None,
+    json: Json = False,
+) -> None:
+    """Follow every branch, stable or not, over a range of loads.
+
+    Example: `replicakit curve committee --alpha 0:5:201 --out curve.csv --plot curve.png`
+
+    Parameters
+    ----------
+    alpha
+        START:STOP:COUNT evenly spaced loads, both ends included; COUNT is at most 10000.
+    out
+        Write the points to this CSV file.
+    plot
+        Draw them, with the transitions, to this .png, .pdf or .svg file.
+    """
+    model, loads = choice.build(), options.load_range(alpha)
+    _require_outputs(out, plot)
+    with render.progress("Following branches") as progress:
+        result = rk.curve(model, loads, progress=progress)
+        written = _write(result, out, plot)
+    if json:
+        render.json(
+            model,
+            points=[export.solution_record(point) for point in result.points],
+            thresholds=[export.exact_record(each) for each in result.thresholds],
+            hard_phases=list(map(export.span_record, result.hard_phases)),
+            notes=result.notes,
+        )
+    else:
+        render.curve(result, written)
+
+
+def _require_outputs(out: Path | None, plot: Path | None) -> None:
+    if out:
+        require_writable(out)
+    if plot:
+        inputs.require_picture(plot)
+    if out and plot and out.resolve() == plot.resolve():
+        raise rk.InputError(f"--out and --plot both name {str(out)!r}")
+
+
+def _write(result: "rk.Curve | rk.PhaseDiagram", out: Path | None, plot: Path | None) -> list[Path]:
+    if out:
+        rk.write_csv(result, out)
+    if plot:
+        rk.plot(result, plot)
+    return [path for path in (out, plot) if path]
+
+
+def scan(
+    choice: ModelOptions,
+    *,
+    vary: str,
+    only: str | None = None,
+    search: Text | None = None,
+    out: Path | None = None,
+    plot: Path | None = None,
+    json: Json = False,
+) -> int:
+    """Find the thresholds at each value of a parameter: a two-dimensional phase diagram.
+
+    Example: `replicakit scan door --prior binary --vary width=0.2:1.6:15 --plot door.png`
+
+    Exits with 1 if some value could not be solved.
+
+    Parameters
+    ----------
+    vary
+        NAME=START:STOP:COUNT or NAME=A,B,C, for K, noise, flip or a named parameter.
+    only
+        Just this threshold.
+    search
+        LOW:HIGH, to search these loads too.
+    out
+        Write the thresholds to this CSV file.
+    plot
+        Draw them, with the hard phase, to this .png, .pdf or .svg file.
+    """
+    (name, values), loads = options.variation(vary), options.search(search)
+    model = choice.build(**{name: values[0]})
+    _require_outputs(out, plot)
+    with render.progress("Scanning") as progress:
+        result = rk.scan(model, name, values, only=only, search=loads, progress=progress)
+        written = _write(result, out, plot)
+    if json:
+        columns = zip(result.values, result.thresholds, result.failures, strict=True)
+        points = [
+            {"value": value, "failure": failure}
+            | ({} if found is None else export.thresholds_record(found))
+            for value, found, failure in columns
+        ]
+        render.json(model, parameter=name, points=points)
+    else:
+        render.scan(result, written)
+    return 1 if any(result.failures) else 0
+
+
+def load(
+    choice: ModelOptions,
+    *,
+    error: Text,
+    init: Literal["uninformed", "informed"] | None = None,
+    json: Json = False,
+) -> None:
+    """Find the least load at which the generalization error is at most a target.
+
+    Example: `replicakit load perceptron --error 0.05`
+
+    Parameters
+    ----------
+    error
+        The target for E(yhat - y)^2/2.
+    init
+        For state evolution from this start, and not the Bayes-optimal error; AMP is uninformed.
+    """
+    model, target = choice.build(), inputs.require_target(options.number("--error", error))
+    with render.progress("Solving"):
+        found = rk.required_load(model, target, init=init)
+    if json:
+        value, uncertainty = export.number_record(found)
+        render.json(model, target=target, alpha=value, error=uncertainty)
+    else:
+        print(f"{model}\n\nThe error {target:g} takes {model.load_name} = {found}")
