@@ -39,9 +39,8 @@ def _next_panel(zones: Array, x: float) -> tuple[float, float]:
     last = start
     for i in range(len(zones)):
         if zones[i, 0] <= start < zones[i, 1] - 1e-3 * zones[i, 2]:
-            rest = zones[i, 1] - start
-            step, last = min(step, rest / math.ceil(rest / zones[i, 2])), max(last, zones[i, 1])
-    end = min(start + step, last)
+            step, last = min(step, zones[i, 2]), max(last, zones[i, 1])
+    end = start + (last - start) / math.ceil((last - start) / step) if start < last else start
     for i in range(len(zones)):
         if start < zones[i, 0] < end:
             end = min(end, max(zones[i, 0], start + zones[i, 2]))
