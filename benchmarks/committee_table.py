@@ -1,6 +1,6 @@
 """The thresholds of the Gaussian committee against K: prints the table, and draws the plot.
 
-The argument is the picture's path. It takes about three minutes.
+The argument is the picture's path. It takes about five minutes.
 """
 
 import math
