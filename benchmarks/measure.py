@@ -55,3 +55,13 @@ def command(cache, line, *paths):
     arguments = [Path(sys.executable).with_name("replicakit"), *line.split(), *paths]
     environment = os.environ | {"REPLICAKIT_CACHE": cache}
     return partial(subprocess.run, arguments, env=environment, check=True, capture_output=True)
+
+
+def report(measures):
+    """Prints every row, and returns the exit status."""
+    missed = False
+    for measure in measures:
+        for row in measure():
+            print(row, flush=True)
+            missed |= row.missed
+    return int(missed)

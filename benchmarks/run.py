@@ -8,8 +8,9 @@ from functools import partial
 
 import any_model
 import baseline
+import message_passing
 import numpy as np
-from measure import Row, afresh, command, seconds
+from measure import Row, afresh, command, report, seconds
 
 import replicakit as rk
 from replicakit.build import build_system
@@ -60,14 +61,6 @@ def whole_commands():
             yield Row(f"`{line}`", seconds(command(cache, line), 1), "s", 120)
 
 
-def main():
-    missed = False
-    for measure in (whole_commands, one_update, warm_process, *any_model.MEASURES):
-        for row in measure():
-            print(row, flush=True)
-            missed |= row.missed
-    return int(missed)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    ours = whole_commands, one_update, warm_process
+    sys.exit(report([*ours, *any_model.MEASURES, *message_passing.MEASURES]))

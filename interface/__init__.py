@@ -11,10 +11,17 @@ if TYPE_CHECKING:
     from replicakit.api import curve, iterate, solve, thresholds
     from replicakit.catalog import model, vary
     from replicakit.codegen import regenerate
-    from replicakit.errors import InputError, NotConverged, ReplicakitError
+    from replicakit.errors import InputError, InputWarning, NotConverged, ReplicakitError
     from replicakit.estimate import Estimate, MatrixEstimate
     from replicakit.explain import derive
     from replicakit.export import write_csv
+    from replicakit.learning.estimator import AMPEstimator
+    from replicakit.learning.fitting import fit, predict
+    from replicakit.learning.paper_figure import figure
+    from replicakit.learning.results import Fit, Simulation
+    from replicakit.learning.simulation import amp
+    from replicakit.learning.stored import load_fit, save_fit
+    from replicakit.learning.sweeping import sweep
     from replicakit.plots import plot
     from replicakit.proofs_checks.battery import check
     from replicakit.proofs_checks.ledger import verify
@@ -26,6 +33,7 @@ if TYPE_CHECKING:
         PhaseDiagram,
         Solution,
         State,
+        Sweep,
         Threshold,
         Thresholds,
         Trajectory,
@@ -37,33 +45,45 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AMPEstimator",
     "Check",
     "Claim",
     "Curve",
     "Derivation",
     "Estimate",
+    "Fit",
     "InputError",
+    "InputWarning",
     "MatrixEstimate",
     "Model",
     "NotConverged",
     "PhaseDiagram",
     "ReplicakitError",
+    "Simulation",
     "Solution",
     "State",
+    "Sweep",
     "Threshold",
     "Thresholds",
     "Trajectory",
     "Verification",
+    "amp",
     "check",
     "curve",
     "derive",
+    "figure",
+    "fit",
     "iterate",
+    "load_fit",
     "model",
     "plot",
+    "predict",
     "regenerate",
     "required_load",
+    "save_fit",
     "scan",
     "solve",
+    "sweep",
     "thresholds",
     "vary",
     "verify",
@@ -72,7 +92,14 @@ __all__ = [
 _HOMES = {
     "api": "curve iterate solve thresholds",
     "codegen": "regenerate",
-    "errors": "InputError NotConverged ReplicakitError",
+    "learning.estimator": "AMPEstimator",
+    "learning.fitting": "fit predict",
+    "learning.paper_figure": "figure",
+    "learning.results": "Fit Simulation",
+    "learning.simulation": "amp",
+    "learning.stored": "load_fit save_fit",
+    "learning.sweeping": "sweep",
+    "errors": "InputError InputWarning NotConverged ReplicakitError",
     "estimate": "Estimate MatrixEstimate",
     "explain": "derive",
     "export": "write_csv",
@@ -80,7 +107,7 @@ _HOMES = {
     "proofs_checks.battery": "check",
     "proofs_checks.ledger": "verify",
     "results": "Check Claim Curve Derivation PhaseDiagram Solution State Threshold Thresholds "
-    "Trajectory Verification",
+    "Sweep Trajectory Verification",
     "spec": "Model",
     "catalog": "model vary",
     "scanning": "scan",

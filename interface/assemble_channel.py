@@ -20,6 +20,7 @@ from replicakit.numeric.families.piecewise import Piecewise
 from replicakit.numeric.generated import family_line
 from replicakit.numeric.protocols import Array, ChannelPotential, Point
 from replicakit.numeric.readout import Readout
+from replicakit.row_law import row_scale
 from replicakit.spec import Model
 from replicakit.symmetry import Symmetry, modes
 
@@ -53,9 +54,13 @@ def _lifted(channel: EigenChannel, span: Span, projectors: Array, blur: float = 
     return Lifted(channel, lift, Point(offset, 0 * offset + blur))
 
 
+def output_pieces(model: Model, found: ModuleType) -> Pieces:
+    (mean,), ((deviation,),) = row_scale(model)
+    return _pieces(model, found, _piecewise(found, "output"), mean**2 + deviation**2 + found.BLUR)
+
+
 def _one_field(model: Model, found: ModuleType, span: Span) -> AssembledChannel:
-    (mean,), ((deviation,),) = span.scale
-    pieces = _pieces(model, found, _piecewise(found, "output"), mean**2 + deviation**2 + found.BLUR)
+    pieces = output_pieces(model, found)
     potential = _lifted(pieces, span, np.ones((1, 1, 1)), found.BLUR)
     if not found.BLUR:
         share, jumps = pieces.continuous_share, pieces.output.jumps

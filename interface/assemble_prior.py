@@ -15,7 +15,7 @@ from replicakit.numeric.families.mixture_row import MAX_COMPONENTS, MixtureRow
 from replicakit.numeric.families.radial import RadialPrior
 from replicakit.numeric.families.two_valued_row import TwoValuedRow
 from replicakit.numeric.protocols import PriorPotential
-from replicakit.spec import Model
+from replicakit.spec import Model, Prior
 from replicakit.symmetry import Symmetry
 
 # The relative errors of unchecked passes.
@@ -35,6 +35,12 @@ def _of_mixture(components: list[tuple[float, float, float]], copies: int) -> tu
     return share, copies * row_law.entropy(components)
 
 
+def one_weight(prior: Prior) -> LinePrior:
+    if prior.shape == "normal":
+        return LinePrior.mixture(row_law.standard_components(prior))
+    return LinePrior.laplace() if prior.shape == "laplace" else LinePrior.uniform()
+
+
 def assemble_prior(model: Model, span: Span, kind: Symmetry) -> AssembledPrior:
     prior, K = model.prior, int(model.K)
     if prior.gaussian:
@@ -43,9 +49,9 @@ def assemble_prior(model: Model, span: Span, kind: Symmetry) -> AssembledPrior:
         return AssembledPrior(GaussianModes(span.multiplicities), None, 0, 1, 0)
     components = row_law.standard_components(prior, K if kind == "sum" else 1)
     if kind == "isotropic" and (K == 1 or not prior.joint):
-        shapes = {"laplace": LinePrior.laplace, "uniform": LinePrior.uniform}
-        line = shapes.get(prior.shape, lambda: LinePrior.mixture(components))()
-        return AssembledPrior(Copies(line, K), "line", ROUGH_LINE, *_of_mixture(components, K))
+        return AssembledPrior(
+            Copies(one_weight(prior), K), "line", ROUGH_LINE, *_of_mixture(components, K)
+        )
     if prior.shape != "normal" and K == 2:
         pair = PriorOnMatrices(span, BoxedPair(prior.shape))
         return AssembledPrior(pair, "boxed_pair", ROUGH_MATRIX, 1, 0)

@@ -11,3 +11,7 @@ class InputError(ReplicakitError, ValueError):
 
 class NotConverged(ReplicakitError, ArithmeticError):
     """A quadrature or a solver missed its tolerance, so there is no value to report."""
+
+
+class InputWarning(UserWarning):
+    """The samples are unlike those that the theory assumes."""

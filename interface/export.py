@@ -14,7 +14,16 @@ import numpy as np
 from replicakit.errors import InputError
 from replicakit.estimate import Estimate, MatrixEstimate, rounded
 from replicakit.files import write_atomically
-from replicakit.results import Claim, Curve, PhaseDiagram, Solution, State, Threshold, Thresholds
+from replicakit.results import (
+    Claim,
+    Curve,
+    PhaseDiagram,
+    Solution,
+    State,
+    Sweep,
+    Threshold,
+    Thresholds,
+)
 from replicakit.spec import Model
 
 if TYPE_CHECKING:
@@ -110,6 +119,8 @@ def _threshold_rows(found: Thresholds | None) -> list[Row]:
 
 
 def _rows(result: object) -> list[Row]:
+    if isinstance(result, Sweep):
+        return list(result.rows)
     if isinstance(result, Thresholds):
         low, high = result.searched
         return [
@@ -126,7 +137,9 @@ def _rows(result: object) -> list[Row]:
             for row in _threshold_rows(found)
         ]
     else:
-        raise InputError(f"expected a curve, thresholds or a scan, not {type(result).__name__}")
+        raise InputError(
+            f"expected a curve, thresholds, a scan or a sweep, not {type(result).__name__}"
+        )
     model = result.model
     about = {
         "model": model.name,
@@ -149,8 +162,10 @@ def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value
 
 
-def write_csv(curve: Curve | Thresholds | PhaseDiagram, path: str | os.PathLike[str]) -> None:
-    """A row for each fixed point or threshold. A file is replaced only by a complete one."""
+def write_csv(
+    curve: Curve | Thresholds | PhaseDiagram | Sweep, path: str | os.PathLike[str]
+) -> None:
+    """A row for each fixed point, threshold or run. A file is replaced only by a complete one."""
     rows = [row | {"format_version": FORMAT_VERSION} for row in _rows(curve)]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -1,15 +1,27 @@
-"""Writing files so that a failure loses nothing."""
+"""Reading files, and writing them so that a failure loses nothing."""
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from replicakit.errors import InputError
 
 
-def _refusal(path: Path, cause: object) -> InputError:
+def _refusal(path: Path, cause: object, action: str = "write") -> InputError:
     reason = getattr(cause, "strerror", None) or str(cause)
-    return InputError(f"cannot write {str(path)!r}: {reason[:1].lower()}{reason[1:]}")
+    return InputError(f"cannot {action} {str(path)!r}: {reason[:1].lower()}{reason[1:]}")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise _refusal(path, error, "read") from None
 
 
 def _scratch_beside(path: Path) -> Path:

@@ -22,6 +22,7 @@ from replicakit.phase_plots import SHADE, draw_phase_diagram
 from replicakit.results import Curve, PhaseDiagram, Solution
 
 _BLUE, _ORANGE, _GREEN, _INK = "#0072B2", "#D55E00", "#009E73", "#222222"  # colour-blind safe
+COLOURS = _INK, _BLUE, _ORANGE, _GREEN  # of the error, and of each overlap
 _STYLES: dict[str, tuple[float, LineStyleType]] = {
     "Bayes-optimal": (2.2, "-"),
     "AMP": (1.8, (0, (1, 1))),
@@ -114,15 +115,12 @@ def _overlaps(curve: Curve) -> dict[str, Callable[[Solution], float]]:
     return {f"$q_{{{i + 1}{j + 1}}}$" if K > 1 else "$q$": entry(i, j) for i, j in shown[:3]}
 
 
-def _draw_curve(curve: Curve) -> Figure:
+def draw_curve(top: Axes, bottom: Axes, curve: Curve) -> list[Line2D | Patch]:
+    """Returns the entries of its legend."""
     points, model = _with_transitions(curve), curve.model
-    figure = Figure(figsize=(5.6, 6.2), layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True)
     _draw(top, points, lambda point: point.generalization_error.value, _INK)
     keys = []
-    for (label, value), colour in zip(
-        _overlaps(curve).items(), (_BLUE, _ORANGE, _GREEN), strict=False
-    ):
+    for (label, value), colour in zip(_overlaps(curve).items(), COLOURS[1:], strict=False):
         _draw(bottom, points, value, colour)
         keys.append(Line2D([], [], color=colour, linewidth=2.2, label=label))
     bottom.legend(handles=keys, frameon=False, loc="best")
@@ -137,7 +135,6 @@ def _draw_curve(curve: Curve) -> Figure:
         axes.axvspan(start, end, color=SHADE, alpha=0.25, linewidth=0)
     if curve.hard_phases:
         legend.append(Patch(color=SHADE, alpha=0.25, linewidth=0, label="hard phase"))
-    figure.legend(handles=legend, loc="outside lower center", ncols=5, frameon=False, fontsize=8)
     if points[0].alpha < points[-1].alpha:
         top.set_xlim(points[0].alpha, points[-1].alpha)
     _mark_transitions(top, bottom, curve)
@@ -147,18 +144,31 @@ def _draw_curve(curve: Curve) -> Figure:
     for axes in (top, bottom):
         axes.minorticks_on()
         axes.tick_params(which="both", direction="in", top=True, right=True)
-    figure.suptitle(textwrap.fill(str(model), 64), fontsize=11, parse_math=False)
+    return legend
+
+
+def _curve_figure(curve: Curve) -> Figure:
+    figure = Figure(figsize=(5.6, 6.2), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True)
+    legend = draw_curve(top, bottom, curve)
+    figure.legend(handles=legend, loc="outside lower center", ncols=5, frameon=False, fontsize=8)
+    figure.suptitle(textwrap.fill(str(curve.model), 64), fontsize=11, parse_math=False)
     return figure
+
+
+def save(figure: Figure, path: Path, dpi: int = 200) -> None:
+    content = io.BytesIO()
+    figure.savefig(content, format=inputs.require_picture(path), dpi=dpi)
+    write_atomically(path, content.getvalue())
 
 
 def plot(curve: Curve | PhaseDiagram, path: str | os.PathLike[str] | None = None) -> Figure:
     """Draw a curve or a scan, and save it if there is a path: .png, .pdf or .svg."""
     if not isinstance(curve, Curve | PhaseDiagram):
         raise InputError(f"expected a curve or a scan to draw, not {type(curve).__name__}")
-    file_format = None if path is None else inputs.require_picture(Path(path))
-    figure = _draw_curve(curve) if isinstance(curve, Curve) else draw_phase_diagram(curve)
     if path is not None:
-        content = io.BytesIO()
-        figure.savefig(content, format=file_format, dpi=200)
-        write_atomically(Path(path), content.getvalue())
+        inputs.require_picture(Path(path))
+    figure = _curve_figure(curve) if isinstance(curve, Curve) else draw_phase_diagram(curve)
+    if path is not None:
+        save(figure, Path(path))
     return figure

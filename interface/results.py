@@ -119,6 +119,14 @@ class Curve(_Table):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Sweep(_Table):
+    """A row for each run, in the grid's order. `new` of them were not yet stored."""
+
+    rows: tuple[dict[str, Any], ...]
+    new: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Derivation:
     text: str
     latex: str  # a whole document

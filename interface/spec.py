@@ -98,6 +98,11 @@ class Model:
         return hashlib.sha256(repr((self.K, self.regime, law, channel)).encode()).hexdigest()[:16]
 
     @property
+    def outputs(self) -> int:
+        """How many numbers a label has."""
+        return len(self.output.arguments) if self.output.operation == "vector" else 1
+
+    @property
     def load_name(self) -> str:
         """What loads and thresholds mean for this model."""
         return "alpha/K" if self.regime == "large" else "alpha"

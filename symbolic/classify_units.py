@@ -18,7 +18,8 @@ def linear(outputs: Sequence[sp.Expr], fields: tuple[sp.Symbol, ...]) -> Finding
     rows = tuple(tuple(map(float, row)) for row in matrix.tolist())
     shown = (sp.Symbol("A"), matrix) if max(matrix.shape) <= 8 else ()
     step = Step("derived", "the output is A z plus a constant", *shown)
-    return {"FAMILY": "linear", "MATRIX": rows}, [], [step]
+    offsets = tuple(float(each.subs(dict.fromkeys(fields, 0))) for each in outputs)
+    return {"FAMILY": "linear", "MATRIX": rows, "OFFSETS": offsets}, [], [step]
 
 
 def threshold_units(signs: Signs) -> Findings:

@@ -6,6 +6,7 @@ from cyclopts import App
 
 import replicakit as rk
 from replicakit.cli.checking import check, derive, regenerate, verify
+from replicakit.cli.learning import amp, figure, fit, predict, sweep
 from replicakit.cli.solving import curve, load, scan, solve, thresholds
 
 app = App(
@@ -21,6 +22,11 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     curve,
     scan,
     load,
+    amp,
+    fit,
+    predict,
+    sweep,
+    figure,
     derive,
     check,
     regenerate,

@@ -1,7 +1,9 @@
 """Options that commands share, and the reading of their text."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -50,6 +52,17 @@ class ModelOptions:
             self.model, prior=self.prior, regime=self.regime, parameters=parameters
         )
 
+    def grid(self, more: Iterable[str], variations: Iterable[str]) -> list[spec.Model]:
+        """This model and more, at every combination of the values."""
+        axes = dict(map(variation, variations))
+        if math.prod(map(len, axes.values())) > inputs.MAX_VALUES:
+            raise InputError(f"--vary may give at most {inputs.MAX_VALUES} combinations")
+        return [
+            replace(self, model=name).build(**dict(zip(axes, values, strict=True)))
+            for name in (self.model, *more)
+            for values in itertools.product(*axes.values())
+        ]
+
 
 def _whole(value: float) -> float:
     return int(value) if abs(value) < 1e9 and value.is_integer() else value
@@ -88,6 +101,10 @@ def _spaced(option: str, text: str, read: Callable[[str], float], most: int) -> 
 
 def load_range(text: str) -> list[float]:
     return inputs.require_loads(_spaced("--alpha", text, load, inputs.MAX_LOADS))
+
+
+def load_list(text: str) -> list[float]:
+    return load_range(text) if ":" in text else inputs.require_loads(map(load, text.split(",")))
 
 
 def search(text: str | None) -> tuple[float, float] | None:

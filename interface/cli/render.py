@@ -100,7 +100,7 @@ def scan(result: PhaseDiagram, written: Sequence[Path]) -> None:
         print(f"\nWrote {' and '.join(map(str, written))}.")
 
 
-def _entries(name: str, matrix: MatrixEstimate, whole: bool) -> dict[str, object]:
+def entries(name: str, matrix: MatrixEstimate, whole: bool) -> dict[str, object]:
     K = len(matrix.value)
     if K == 1:
         return {name: matrix[0, 0]}
@@ -111,7 +111,7 @@ def _entries(name: str, matrix: MatrixEstimate, whole: bool) -> dict[str, object
 
 
 def _overlaps(model: Model, state: State, whole: bool) -> dict[str, object]:
-    return {"q_d": state.q_d, "q_a": state.q_a} if model.regime else _entries("q", state.q, whole)
+    return {"q_d": state.q_d, "q_a": state.q_a} if model.regime else entries("q", state.q, whole)
 
 
 def _status(point: Solution) -> str:
@@ -125,7 +125,7 @@ def solution(model: Model, found: Solution, path: Trajectory | None) -> None:
     whole = export.units_differ((found,))
     rows = _overlaps(model, found, whole)
     if found.r:
-        rows |= _entries("r", found.r, whole)
+        rows |= entries("r", found.r, whole)
     unit = ", per unit" if model.regime == "large" else ""
     rows |= {
         f"free entropy{unit}": found.free_entropy or "diverges",

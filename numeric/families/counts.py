@@ -25,11 +25,13 @@ class Counts:
         """Arrays (label, row) and (label, row, unit), for rows of standardized fields."""
         chances = np.zeros((self._labels, len(fields)))
         slopes = np.zeros((self._labels, *fields.shape))
-        rule, labels = self.rule, self._label_of_count
-        compiled(_accumulate)(
-            fields, rule.shifts, rule.weights, self._table, self._damping, labels, chances, slopes
-        )
+        compiled(accumulate)(fields, *self.tables, chances, slopes)
         return chances, slopes
+
+    @property
+    def tables(self) -> tuple[Array, ...]:
+        """What `accumulate` takes between the fields and its outputs."""
+        return self.rule.shifts, self.rule.weights, self._table, self._damping, self._label_of_count
 
 
 @kernel
@@ -58,7 +60,8 @@ def _square(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag
 
 
-def _accumulate(
+@kernel
+def accumulate(
     fields: Array,
     shifts: Array,
     weights: Array,

@@ -96,7 +96,7 @@ def _given_label(
 
 
 @kernel
-def _noisy_terms(y: float, context: Any) -> tuple[int, int]:
+def noisy_terms(y: float, context: Any) -> tuple[int, int]:
     pieces, noise, _, terms, zones, setting, curve, slope = context
     window, count, rows = setting[2] * math.sqrt(noise), 0, 0
     scale = family_line.log_normal(0.0, noise)
@@ -159,7 +159,7 @@ def _at_label(x: float, context: Any) -> tuple[float, ...]:
     """See `label_zones` for what x is."""
     _, noise, (_, origin, side), terms, zones, setting, curve, _ = context
     z, stretch = (origin + side * x * x, 2 * x) if side else (x, 1.0)
-    count, rows = _noisy_terms(x, context) if noise else _root_terms(z, context)
+    count, rows = noisy_terms(x, context) if noise else _root_terms(z, context)
     sums = _given_label(terms[:count], zones[:rows], math.nan if noise else z, setting, curve)
     return stretch * sums[0], stretch * sums[1], stretch * sums[2], stretch * sums[3], 0.0
 

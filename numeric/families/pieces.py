@@ -53,7 +53,7 @@ class Pieces:
             )
 
     @cached_property
-    def _pieces(self) -> Array:
+    def parts(self) -> Array:
         if self.noise:
             return self.output.straight(math.sqrt(self.noise))
         return self.output.resolved if self.probabilistic else self.output.pieces
@@ -70,7 +70,7 @@ class Pieces:
         return float(self._masses[~self.output.flat].sum()) if exact else 0.0
 
     @cached_property
-    def _readout(self) -> tuple[Readout, Array]:
+    def readout(self) -> tuple[Readout, Array]:
         """For an output that takes finitely many values, with each piece's index among them."""
         labels, indices = np.unique(self.output.pieces[:, INTERCEPT], return_inverse=True)
         return Readout(tuple(labels), flip=self.flip), indices
@@ -84,7 +84,7 @@ class Pieces:
         if self.noise:
             return family_line.normal_entropy(self.noise)
         if not self.probabilistic:
-            return self._readout[0].entropy if self.flip else 0.0
+            return self.readout[0].entropy if self.flip else 0.0
         _, weights, p = self.output.nodes(np.zeros(1), self.rho, 100)
         return float((weights * (entr(self._chance(p)) + entr(1 - self._chance(p)))).sum())
 
@@ -109,15 +109,15 @@ class Pieces:
         return total[0], total[1]
 
     @cached_property
-    def _discrete(self) -> Array:
+    def discrete(self) -> Array:
         """For each label that has a probability of its own, each piece's term."""
-        pieces, flat = self._pieces, self.output.flat
+        pieces, flat = self.parts, self.output.flat
         if self.noise:
             return np.empty((0, len(pieces), term.COLUMNS))
         if self.probabilistic:
             chances = np.ones((2, len(pieces)))
         elif self.flip:
-            chances = self._readout[0].matrix(0)[0][:, self._readout[1]]
+            chances = self.readout[0].matrix(0)[0][:, self.readout[1]]
         else:
             chances = flat & (np.unique(pieces[flat, INTERCEPT])[:, None] == pieces[:, INTERCEPT])
         terms = np.zeros((*chances.shape, term.COLUMNS))
@@ -133,9 +133,7 @@ class Pieces:
     def _runs(self, V: float, depth: float) -> tuple[Array, Array]:
         """All zones of the continuous labels, and rows of first, last, piece, origin and side."""
         if self.noise:
-            runs = [
-                label_zones.with_noise(self.output, self._pieces, self.rho, V, depth, self.noise)
-            ]
+            runs = [label_zones.with_noise(self.output, self.parts, self.rho, V, depth, self.noise)]
         else:
             exact = self.continuous_share > 0
             runs = list(label_zones.without_noise(self.output, self.rho, V, depth)) if exact else []
@@ -162,10 +160,10 @@ class Pieces:
             )
             setting = (q, V, reach(depth), panel_rule(depth), math.exp(-0.55 * depth), jitter)
             total = compiled(piece_average)(
-                self._pieces,
+                self.parts,
                 self.noise,
                 *self._runs(V, depth),
-                self._discrete,
+                self.discrete,
                 setting,
                 curve,
                 slope,
@@ -196,7 +194,7 @@ class Pieces:
             return twice(lambda d: 1 - spread**2 * self.output.smoothed(q, V, d, (0.5, 0)).square)
         if not self.flip:
             return twice(lambda depth: self.noise + self.output.smoothed(q, V, depth).variance)
-        readout, indices = self._readout
+        readout, indices = self.readout
         rows = self.output.pieces[:, : SLOPE + 1].copy()
         rows[:, [AT_LOW, AT_HIGH, INTERCEPT]] = readout.means[indices, None]
         means, rest = Piecewise(tuple(map(tuple, rows))), self._masses @ readout.variances[indices]

@@ -36,7 +36,7 @@ def _tabulate(target: Any, z1: Array, z2: Array, out: Array) -> None:
         out[i] = call(target, z1[i], z2[i], 0.0)
 
 
-def _values(function: Function, z: Array) -> Array:
+def values(function: Function, z: Array) -> Array:
     z1, z2 = (np.ascontiguousarray(z[..., i]).ravel() for i in range(2))
     out = np.empty(len(z1))
     compiled(_tabulate)(pointer(function), z1, z2, out)
@@ -51,7 +51,7 @@ def _jumps(function: Function, kinks: Kinks, size: float, spread: float) -> bool
         normal = np.array([n1, n2]) / math.hypot(n1, n2)
         along = np.outer(np.linspace(-4, 4, 32) * size, [-normal[1], normal[0]])
         line, step = normal * b / math.hypot(n1, n2) + along, 1e-9 * size * normal
-        gap = _values(function, line + step) - _values(function, line - step)
+        gap = values(function, line + step) - values(function, line - step)
         if np.abs(gap).max() > 1e-3 * spread:
             return True
     return False
@@ -107,7 +107,7 @@ def survey(function: Function, kinks: Kinks, angle: float, *sizes: float) -> Rel
     for fine in (3, 9, 27):
         x = (np.arange(_CELLS * fine) - (_CELLS * fine - 1) / 2) / fine
         z = np.stack(np.meshgrid(x * cell[0], x * cell[1], indexing="ij"), -1) @ rotation(angle).T
-        f, piece = _values(function, z), np.zeros(z.shape[:2])
+        f, piece = values(function, z), np.zeros(z.shape[:2])
         for n1, n2, b in kinks:
             side = (z @ (n1, n2) - b) / (math.hypot(n1, n2) * max(sizes))
             piece = math.pi * piece + np.where(np.abs(side) > 1e-9, np.sign(side), np.nan)

@@ -51,6 +51,23 @@ def channel_terms(mean: float, variance: float, V: float) -> tuple[float, float]
 
 
 @kernel
+def score(mean: float, variance: float, V: float) -> tuple[float, float]:
+    """g_out and its derivative, from the mean and the variance of z - omega given y."""
+    g = mean/V
+    H = -(V - variance)/V**2
+    return g, H
+
+
+@kernel
+def miss(e: float, V: float, D: float) -> tuple[float, float]:
+    """g_out and its derivative for a label that misses the mean field by e, with noise D."""
+    t0 = 1/(D + V)
+    g = e*t0
+    H = -t0
+    return g, H
+
+
+@kernel
 def prior_terms(mean: float, variance: float) -> tuple[float, float, float]:
     """Integrands of psi's derivatives in r, from a weight's posterior mean and variance."""
     d = mean**2/2

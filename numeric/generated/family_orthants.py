@@ -105,6 +105,28 @@ def triple(h_1: float, h_2: float, h_3: float, c_12: float, c_13: float, c_23: f
 
 
 @kernel
+def crosses(h_1: float, h_2: float, h_3: float, c_12: float, c_13: float, c_23: float) -> tuple[float, float]:
+    """The slopes of three units' orthant in the first one's two correlations."""
+    t0 = npdf(h_1)
+    t1 = c_12 + 1
+    t2 = -c_13*h_1 + h_3
+    t3 = c_13 + 1
+    t4 = 1 - c_13
+    t5 = 1/math.sqrt(t3*t4)
+    t6 = t2*t5
+    t7 = -c_12*c_13 + c_23
+    t8 = 1 - c_12
+    t9 = 1/math.sqrt(t1*t8)
+    t10 = t5*t7*t9
+    t11 = 1/math.sqrt((1 - t10)*(t10 + 1))
+    t12 = -c_12*h_1 + h_2
+    t13 = t12*t9
+    P_12 = t0*t9*ndtr(t11*(t6 - t12*t5*t7/(t1*t8)))*npdf(t13)
+    P_13 = t0*t5*ndtr(t11*(t13 - t2*t7*t9/(t3*t4)))*npdf(t6)
+    return P_12, P_13
+
+
+@kernel
 def logarithm(Z: float, Z_1: float, Z_2: float, Z_3: float, Z_11: float, Z_12: float, Z_13: float, Z_22: float, Z_23: float, Z_33: float) -> tuple[float, float, float, float, float, float, float, float, float, float]:
     """Z ln Z, then the gradient and the Hessian's upper triangle of ln Z."""
     entropy = Z*math.log(Z)

@@ -18,7 +18,7 @@ def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def vector_sum(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """A kernel that only adds positive terms, so any order will do and SIMD lanes can share them.
+    """A kernel whose sums may be taken in any order, so that SIMD lanes can share them.
 
     The flags pass on to callees, so it must call no other kernel.
     """

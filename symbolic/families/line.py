@@ -76,13 +76,24 @@ def _piece() -> tuple[Kernel, list[Step]]:
     ]
 
 
-def _channel() -> tuple[Kernel, Step]:
+def from_moments() -> Jet:
     """ln Z's derivatives in omega are posterior moments of the Gaussian's own."""
     score = log_normal(x - centre, V).diff(centre)
     second = sp.expand((score**2 + score.diff(centre)).subs(centre, 0))
     g = score.subs({centre: 0, x: _MEAN})
     H = sp.factor(second.subs(x**2, variance + _MEAN**2) - g**2)
-    jet = Jet(sp.S.One, _LOG_Z, sp.Matrix([g]), sp.Matrix([H]))
+    return Jet(sp.S.One, _LOG_Z, sp.Matrix([g]), sp.Matrix([H]))
+
+
+def _channel() -> tuple[tuple[Kernel, Kernel], Step]:
+    jet = from_moments()
+    (g,), (H,) = jet.g, jet.H
+    score = Kernel(
+        "score",
+        "g_out and its derivative, from the mean and the variance of z - omega given y.",
+        (_MEAN, variance, V),
+        Body({"g": g, "H": H}),
+    )
     kernel = Kernel(
         "channel_terms",
         "Integrands of Psi's two derivatives in q, over Z, from the moments of z - omega given y.",
@@ -90,7 +101,16 @@ def _channel() -> tuple[Kernel, Step]:
         Body({"d": variation(jet, _ONE), "dd": variation(jet, _ONE, _ONE)}),
     )
     because = "from the mean and the variance of z - omega given the label"
-    return kernel, Step("derived", because, sp.Matrix(sp.symbols("g H")), sp.Matrix([g, H]))
+    return (kernel, score), Step(
+        "derived", because, sp.Matrix(sp.symbols("g H")), sp.Matrix([g, H])
+    )
+
+
+def _miss() -> Kernel:
+    log_z = log_normal(e - centre, V + D)
+    g, H = (sp.simplify(log_z.diff(centre, order).subs(centre, 0)) for order in (1, 2))
+    summary = "g_out and its derivative for a label that misses the mean field by e, with noise D."
+    return Kernel("miss", summary, (e, V, D), Body({"g": g, "H": H}))
 
 
 def _prior() -> Kernel:
@@ -135,7 +155,8 @@ def derive() -> Part:
         Kernel("log_normal", "ln N(x; 0, V).", (x, V), Body({"log_density": log_normal(x, V)})),
         Kernel("normal_entropy", "The entropy of N(0, V).", (V,), Body({"S": normal_entropy(V)})),
         piece,
-        channel,
+        *channel,
+        _miss(),
         _prior(),
         recovery,
     )

@@ -162,6 +162,12 @@ def derive() -> Part:
         Kernel("single", "P(X < h) and two derivatives.", _H[:1], single),
         Kernel("pair", f"{_DERIVATIVES} of two units' orthant.", (*_H[:2], c), Body(_jet(2))),
         *_triple(),
+        Kernel(
+            "crosses",
+            "The slopes of three units' orthant in the first one's two correlations.",
+            (*_H, c, _c(0, 2), _c(1, 2)),
+            Body({name: _jet(3)[name] for name in ("P_12", "P_13")}),
+        ),
         _logarithm(),
     )
     section = Section("The channel", steps)

@@ -1,0 +1,282 @@
+"""The commands that run AMP."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import replicakit as rk
+from replicakit import export
+from replicakit.cli import options, render, render_learning
+from replicakit.cli.options import Flag, Json, ModelOptions, Text
+from replicakit.files import require_writable
+
+if TYPE_CHECKING:
+    from replicakit.learning.data_files import Samples
+
+Start = Literal["uninformed", "informed", "spectral"]
+Precision = Literal["float32", "float64"]
+Names = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+
+
+@Parameter(name="*", group=Group("Iteration", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Iteration:
+    variances: Annotated[
+        Literal["averaged", "per-sample"],
+        Parameter(help="One variance for all samples, or up to K = 3 each sample's own."),
+    ] = "averaged"
+    steps: Annotated[int, Parameter(help="The most iterations.")] = 1000
+    tolerance: Annotated[
+        float, Parameter(help="The last step's size, in posterior deviations of a weight.")
+    ] = 1e-3
+
+
+@Parameter(name="*", group=Group("Workers", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Workers:
+    workers: Annotated[
+        int | None, Parameter(help="Processes on this machine; by default, as many as fit.")
+    ] = None
+    scheduler: Annotated[str | None, Parameter(help="A Dask cluster's address, to run there.")] = (
+        None
+    )
+
+
+_ITERATION, _WORKERS = Iteration(), Workers()
+
+
+def _require_apart(written: Path | None, *others: Path | str | None) -> None:
+    if written:
+        require_writable(written)
+        if any(each and Path(each).resolve() == written.resolve() for each in others):
+            raise rk.InputError(f"{str(written)!r} is also in use as another file: name a new one")
+
+
+def amp(
+    choice: ModelOptions,
+    *,
+    n: int,
+    alpha: Text,
+    seed: int = 0,
+    init: Start = "uninformed",
+    dtype: Precision = "float32",
+    threads: int | None = None,
+    theory: Annotated[bool, Parameter(negative="--no-theory", show_default=False)] = True,
+    trajectory: Flag = False,
+    iteration: Iteration = _ITERATION,
+    json: Json = False,
+) -> int:
+    """Run AMP on a synthetic teacher, beside state evolution.
+
+    Example: `replicakit amp committee --n 4000 --alpha 3`
+
+    Exits with 1 if AMP diverges or does not converge.
+
+    Parameters
+    ----------
+    n
+        The number of inputs.
+    alpha
+        The load: samples per input.
+    seed
+        It fixes the teacher, the samples and the start.
+    init
+        The spectral start is for channels at which zero overlap is a fixed point.
+    dtype
+        How the inputs are stored.
+    threads
+        By default, one for each core.
+    theory
+        Also solve state evolution, which takes minutes for many threshold units.
+    trajectory
+        List both step by step.
+    """
+    model, load = choice.build(), options.load(alpha)
+    wanted: Any = "none" if not theory else "trajectory" if trajectory else "fixed point"
+    given: dict[str, Any] = {"seed": seed, "init": init, "dtype": dtype, "threads": threads}
+    with render.progress("Passing messages") as progress:
+        found = rk.amp(model, n, load, theory=wanted, progress=progress, **given, **vars(iteration))
+    if json:
+        render.json(model, **render_learning.simulation_record(found, trajectory))
+    else:
+        render_learning.simulation(found, trajectory)
+    return 0 if found.converged else 1
+
+
+@contextmanager
+def _located(samples: "Samples", path: Path | str) -> Iterator[None]:
+    """A label's row becomes its line in the file. Warnings are printed as the result's notes."""
+    from replicakit.numeric.amp.channel import ImpossibleLabel
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=rk.InputWarning):
+            yield
+    except ImpossibleLabel as error:
+        place = f"line {samples.lines[error.row]}" if samples.lines else f"row {error.row + 1}"
+        raise rk.InputError(f"{path}, {place}: {error.cause}") from None
+
+
+def fit(
+    choice: ModelOptions,
+    data: Path,
+    *,
+    out: Path | None = None,
+    labels: str | None = None,
+    learn: Names = (),
+    init: Literal["uninformed", "spectral"] = "spectral",
+    seed: int = 0,
+    threads: int | None = None,
+    iteration: Iteration = _ITERATION,
+    json: Json = False,
+) -> int:
+    """Run AMP on your own samples.
+
+    Example: `replicakit fit perceptron samples.csv --out fit.json`
+
+    Exits with 1 if AMP diverges or does not converge, and then writes nothing.
+
+    Parameters
+    ----------
+    data
+        A .npy, .npz or CSV file with a row for each sample.
+    out
+        Save the fit to this file, for `predict`.
+    labels
+        Their file, array or columns; by default the one named y, or else the last.
+    learn
+        Also learn `noise`, or a parameter in which the output is linear. It may be repeated.
+    init
+        The spectral start applies where zero overlap is a fixed point.
+    seed
+        Of the start.
+    threads
+        By default, one for each core.
+    """
+    from replicakit.learning.data_files import read_samples
+
+    model = choice.build()
+    _require_apart(out, data, labels, choice.model)
+    samples = read_samples(data, labels, model.outputs)
+    if samples.y is None:
+        raise rk.InputError(f"{data} has the shape {samples.X.shape}, and no labels")
+    names = [name.strip() for each in learn for name in each.split(",")]
+    given: dict[str, Any] = {"learn": names, "init": init, "seed": seed, "threads": threads}
+    source = labels if labels and Path(labels).is_file() else data
+    with render.progress("Passing messages") as progress, _located(samples, source):
+        found = rk.fit(model, samples.X, samples.y, progress=progress, **given, **vars(iteration))
+    if out and found.converged:
+        rk.save_fit(found, out)
+    render_learning.fit(found, out if found.converged else None, json)
+    return 0 if found.converged else 1
+
+
+def predict(
+    fit: Path, data: Path, *, labels: str | None = None, out: Path | None = None, json: Json = False
+) -> None:
+    """Predict the labels of new samples from a saved fit.
+
+    Example: `replicakit predict fit.json new.csv --out predictions.csv`
+
+    Parameters
+    ----------
+    fit
+        The file that `fit --out` wrote.
+    data
+        Samples, as for `fit`. If they have labels, the error on them is given too.
+    labels
+        As for `fit`.
+    out
+        Write the predictions to this CSV file, and not to the screen.
+    """
+    from replicakit.learning.data_files import read_samples
+
+    _require_apart(out, fit, data, labels)
+    fitted = rk.load_fit(fit)
+    samples = read_samples(data, labels, fitted.model.outputs, len(fitted.weights))
+    render_learning.predictions(fitted, samples, out, json)
+
+
+def sweep(
+    choice: ModelOptions,
+    *more: str,
+    alpha: Text,
+    n: int | None = None,
+    seeds: int = 1,
+    method: Literal["se", "amp", "both"] | None = None,
+    vary: Names = (),
+    init: Start = "uninformed",
+    dtype: Precision = "float32",
+    store: Path = Path("sweep.jsonl"),
+    out: Path | None = None,
+    iteration: Iteration = _ITERATION,
+    workers: Workers = _WORKERS,
+    json: Json = False,
+) -> int:
+    """Run state evolution and AMP over a grid of models, loads and seeds.
+
+    Example: `replicakit sweep committee --alpha 1:4:7 --n 2000 --seeds 5 --out runs.csv`
+
+    The same command resumes an interrupted sweep. Exits with 1 if some run did not converge.
+
+    Parameters
+    ----------
+    more
+        Further models, which take the same options.
+    alpha
+        START:STOP:COUNT, or a list such as 1,2,4.
+    n
+        The number of inputs for AMP. Without it, only state evolution runs.
+    seeds
+        How many instances at each load; their seeds count from 0.
+    method
+        State evolution, AMP or both.
+    vary
+        NAME=START:STOP:COUNT or NAME=A,B,C, for a model at each value. It may be repeated.
+    init
+        The start of both.
+    dtype
+        How the inputs are stored.
+    store
+        Each finished run is added to this file at once.
+    out
+        Write the table to this CSV file, and not to the screen.
+    """
+    models, loads = choice.grid(more, vary), options.load_list(alpha)
+    _require_apart(out, store, choice.model, *more)
+    given: dict[str, Any] = {"method": method, "n": n, "seeds": seeds, "init": init, "dtype": dtype}
+    given |= vars(iteration) | vars(workers)
+    with render.progress("Sweeping") as progress:
+        found = rk.sweep(models, loads, store=store, progress=progress, **given)
+    if out:
+        export.write_csv(found, out)
+    return render_learning.sweep(found, store, out, json)
+
+
+def figure(
+    *,
+    out: Path = Path("figure1.png"),
+    quick: Flag = False,
+    store: Path = Path("figure1.jsonl"),
+    workers: Workers = _WORKERS,
+    json: Json = False,
+) -> None:
+    """Redraw Figure 1 of Aubin et al. (2018): state evolution, AMP and the transitions.
+
+    Parameters
+    ----------
+    out
+        The picture: .png, .pdf or .svg.
+    quick
+        4 instances at n = 1,500, and not 10 at n = 10,000.
+    store
+        Each finished run is added to this file at once, so that the command resumes.
+    """
+    _require_apart(out, store)
+    with render.progress("Sweeping") as progress:
+        found = rk.figure(out, quick=quick, store=store, progress=progress, **vars(workers))
+    render_learning.sweep(found, store, out, json)

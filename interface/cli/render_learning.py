@@ -1,0 +1,187 @@
+"""The results of AMP on standard output."""
+
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from replicakit import export
+from replicakit.cli import render
+from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.files import write_atomically
+from replicakit.learning.results import Ending, Fit, Simulation
+from replicakit.results import Sweep
+
+if TYPE_CHECKING:
+    from replicakit.learning.data_files import Samples
+
+_ENDINGS = {
+    "converged": "Converged",
+    "perfect": "Reached perfect recovery",
+    "not converged": "NOT converged",
+    "diverged": "DIVERGED",
+}
+
+
+def _ending_record(found: Ending) -> dict[str, Any]:
+    return {key: getattr(found, key) for key in ("converged", "status", "iterations", "notes")}
+
+
+def _overlaps(found: Simulation) -> list[MatrixEstimate]:
+    return [MatrixEstimate(q, found.q.error) for q in found.overlaps]
+
+
+def simulation_record(found: Simulation, trajectory: bool) -> dict[str, Any]:
+    pairs = {
+        key: export.number_record(getattr(found, key))
+        for key in ("q", "generalization_error", "mse")
+    }
+    record = {key: value for key, (value, _) in pairs.items()} | _ending_record(found)
+    record |= {
+        "errors": {key: error for key, (_, error) in pairs.items()},
+        "seconds_per_iteration": float(f"{found.seconds_per_iteration:.3g}"),
+        "damping": round(found.damping, 3),
+        **{key: getattr(found, key) for key in ("n", "samples", "seed")},
+        "theory": found.theory and export.solution_record(found.theory),
+    }
+    if trajectory:
+        path = found.theory_trajectory
+        record["trajectory"] = [export.number_record(q)[0] for q in _overlaps(found)]
+        record["theory_trajectory"] = path and list(map(export.state_record, path.states))
+    return record
+
+
+def simulation(found: Simulation, trajectory: bool) -> None:
+    theory = found.theory
+    print(f"{found.model}, with n = {found.n}, {found.samples} samples and seed {found.seed}\n")
+    ours = _q(found.q)
+    rows = [
+        *ours.items(),
+        ("generalization error", found.generalization_error),
+        ("mse of a weight", found.mse),
+    ]
+    if theory:
+        theirs = [*_q(theory.q).values(), theory.generalization_error, theory.mmse]
+        render.table(
+            ("quantity", "AMP", "state evolution"),
+            ((*a, b) for a, b in zip(rows, theirs, strict=True)),
+        )
+    else:
+        render.table(("quantity", "AMP"), rows)
+    if trajectory:
+        states = found.theory_trajectory.states if found.theory_trajectory else ()
+        names, steps = list(ours), []
+        for step, q in enumerate(_overlaps(found)):
+            predicted = _q(states[step].q).values() if step < len(states) else [""] * len(names)
+            steps.append((step, *_q(q).values(), *(predicted if states else ())))
+        print()
+        render.table(
+            ("step", *names, *(f"state evolution's {name}" for name in names if states)), steps
+        )
+    seconds = f"{found.seconds_per_iteration:.2g} s each"
+    print(f"\n{_ENDINGS[found.status]} after {found.iterations} iterations of {seconds}.")
+    print("AMP's errors are standard errors within this instance; instances scatter by more.")
+    for note in found.notes:
+        print(f"Note: {note}.")
+
+
+def _q(q: MatrixEstimate) -> dict[str, object]:
+    return render.entries("q", q, True) | ({"q[1, 2]": q[0, 1]} if len(q.value) > 3 else {})
+
+
+def _warn(notes: tuple[str, ...]) -> None:
+    for note in notes:
+        print(f"replicakit: warning: {note}", file=sys.stderr)
+
+
+def fit(found: Fit, written: Path | None, json: bool) -> None:
+    _warn(found.notes)
+    n, K = found.weights.shape
+    if json:
+        arrays = {"weights": found.weights.tolist(), "variance": found.variance.tolist()}
+        render.json(found.model, **_ending_record(found), n=n, samples=found.samples, **arrays)
+        return
+    print(f"{found.model}, on {found.samples} samples of {n} inputs\n")
+    for name, value in found.model.description["parameters"].items():
+        print(f"{name} = {value}")
+    print(f"{_ENDINGS[found.status]} after {found.iterations} iterations.")
+    if found.converged:
+        print(f"AMP puts a weight's squared error at about {found.variance.trace() / K:.2g}.")
+        print(f"Wrote {written}." if written else "To save the fit, give --out FILE.")
+
+
+def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -> None:
+    from replicakit.learning import fitting
+    from replicakit.learning.denoisers import denoisers
+    from replicakit.learning.samples import checked_labels
+
+    _warn(fitted.notes)
+    means = fitting.predict(fitted, samples.X).reshape(-1, fitted.model.outputs)
+    columns = (
+        {"mean": means[:, 0]}
+        if means.shape[1] == 1
+        else {f"mean_{i}": each for i, each in enumerate(means.T, 1)}
+    )
+    record: dict[str, Any] = {
+        "mean": np.squeeze(means, 1).tolist() if "mean" in columns else means.tolist()
+    }
+    if denoisers(fitted.model).channel.labels:
+        labels, chances = fitting.label_chances(fitted, samples.X)
+        columns["label"] = labels[chances.argmax(axis=1)]
+        columns |= {f"p({label:g})": each for label, each in zip(labels, chances.T, strict=True)}
+        record |= {
+            "label": columns["label"].tolist(),
+            "labels": labels.tolist(),
+            "probabilities": chances.tolist(),
+        }
+    error = None
+    if samples.y is not None and len(means) > 1:
+        terms = ((means - checked_labels(samples.y, *means.shape)) ** 2).sum(axis=1) / 2
+        error = Estimate(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(len(terms)))
+    rows = (
+        ",".join(f"{round(x, 9) + 0:.6g}" for x in row)
+        for row in zip(*columns.values(), strict=True)
+    )
+    text = "\n".join([",".join(columns), *rows, ""])
+    if out:
+        write_atomically(out, text.encode())
+    if json:
+        value, spread = export.number_record(error)
+        render.json(fitted.model, **record, generalization_error=value, error=spread)
+        return
+    print(f"Wrote {len(means)} predictions to {out}.\n" if out else text, end="")
+    if error:
+        print(
+            f"On these labels, E(yhat - y)^2/2 = {error}.", file=sys.stdout if out else sys.stderr
+        )
+
+
+def sweep(found: Sweep, store: Path, out: Path | None, json: bool) -> int:
+    """Returns the exit status."""
+    failed = sum(row["status"] not in ("converged", "perfect") for row in found.rows)
+    if json:
+        render.json(runs=found.rows, new=found.new)
+        return int(failed > 0)
+    if not out:
+        names = (
+            "model",
+            "method",
+            "alpha",
+            "seed",
+            "status",
+            "q_diag",
+            "q_off",
+            "generalization_error",
+        )
+        render.table(names, ([_cell(row, name) for name in names] for row in found.rows))
+        print()
+    print(f"Of {len(found.rows)} runs, {found.new} are new, and {failed} did not converge.")
+    print(f"They are stored in {store}." + (f" Wrote {out}." if out else ""))
+    return int(failed > 0)
+
+
+def _cell(row: dict[str, Any], name: str) -> object:
+    value, error = row[name], row.get(f"{name}_error")
+    return "" if value is None else f"{value} ± {error:.0e}" if error else value

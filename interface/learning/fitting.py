@@ -1,0 +1,127 @@
+"""AMP on the user's own samples, and its predictions."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+
+from replicakit import inputs
+from replicakit.api import Progress
+from replicakit.errors import InputError, InputWarning
+from replicakit.learning import memory, samples
+from replicakit.learning.denoisers import denoisers
+from replicakit.learning.maximization import Maximization
+from replicakit.learning.results import Fit
+from replicakit.learning.running import (
+    Options,
+    Variances,
+    blind_start,
+    engine_for,
+    require_choice,
+    require_seed,
+    run,
+)
+from replicakit.learning.teacher import fields
+from replicakit.numeric.amp.engine import Start
+from replicakit.numeric.protocols import Array
+from replicakit.spec import Model
+
+_ROUNDS, _SETTLED = 60, 3e-3  # of expectation maximization
+
+
+def fit(
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    learn: str | Iterable[str] = (),
+    init: Literal["uninformed", "spectral"] = "spectral",
+    variances: Variances = "averaged",
+    seed: int = 0,
+    steps: int = 1000,
+    tolerance: float = 1e-3,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Fit:
+    """The posterior mean of the weights, if the fields are X W / sqrt(n) for n columns of X.
+
+    `learn` names what to learn as well: "noise", and parameters in which the output is linear.
+    The spectral start applies where zero overlap is a fixed point; elsewhere it is uninformed.
+    """
+    options = Options(variances, steps, tolerance, threads)
+    options.require_fit_for(inputs.require_model(model))
+    require_choice("the start of a fit", init, ("uninformed", "spectral"))
+    rng = np.random.default_rng(require_seed(seed))
+    names = list(learn) if isinstance(learn, Iterable) and not isinstance(learn, str) else [learn]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"learn takes names, such as 'noise', not {learn!r}")
+    em = Maximization(model, names) if names else None
+    X = samples.checked_inputs(X)
+    y = samples.checked_labels(y, len(X), model.outputs)
+    memory.require_room(memory.needed(*X.shape, int(model.K), 0), "the messages", "use fewer rows")
+    if not (power := samples.power(X)):
+        raise InputError("the inputs are all 0, so nothing can be learned from them")
+    model, notes = em.first(model, y) if em else model, []
+
+    def watch(step: int, _: Array) -> None:
+        if progress:
+            progress(step / steps)
+
+    with options.pool() as pool:
+        engine = engine_for(model, X, y, power, options, pool)
+        if found := samples.departures(X):
+            notes.append(
+                f"the inputs are far from i.i.d. standard ones, so the theory does not apply and "
+                f"AMP may fail: {'; '.join(found)}. Centre and whiten them"
+            )
+            warnings.warn(notes[0], InputWarning, stacklevel=2)
+        start = blind_start(engine, init == "spectral" and engine.is_silent(), rng)
+        outcome, failures = run(model, engine, y, start, options, watch)
+        status, iterations = outcome.status, outcome.iterations
+        for rounds_left in reversed(range(_ROUNDS)):
+            if em is None or status == "diverged":
+                break
+            better = em.step(model, y, outcome.omega, outcome.V)
+            if em.moved(model, better) < _SETTLED:
+                break
+            if not rounds_left:
+                status, failures = (
+                    "not converged",
+                    [f"what is learnt had not settled in {_ROUNDS} rounds"],
+                )
+                break
+            model, engine = better, engine_for(better, X, y, power, options, pool)
+            again = Start(outcome.W, outcome.V[None], outcome.g)
+            outcome, failures = run(model, engine, y, again, options, watch)
+            status, iterations = outcome.status, iterations + outcome.iterations
+    return Fit(
+        model=model,
+        status=status,
+        iterations=iterations,
+        notes=(*notes, *failures),
+        weights=outcome.W,
+        variance=outcome.V,
+        samples=len(X),
+    )
+
+
+def _mean_fields(fitted: Fit, X: Any) -> Array:
+    if not isinstance(fitted, Fit):
+        raise InputError(f"expected the result of replicakit.fit, not {type(fitted).__name__}")
+    return fields(samples.checked_inputs(X, len(fitted.weights)), fitted.weights)
+
+
+def predict(fitted: Fit, X: Any) -> Array:
+    """Each row's posterior mean of the label; several outputs have a column each."""
+    omega = _mean_fields(fitted, X)
+    means = denoisers(fitted.model).channel.mean(omega, fitted.variance)
+    return means[:, 0] if means.shape[1] == 1 else means
+
+
+def label_chances(fitted: Fit, X: Any) -> tuple[Array, Array]:
+    """The labels in rising order, and each row's chances of them."""
+    omega, channel = _mean_fields(fitted, X), denoisers(fitted.model).channel
+    if not channel.labels:
+        raise InputError("this model's labels are continuous, so they have no probabilities")
+    return np.array(channel.labels), channel.chances(omega, fitted.variance)

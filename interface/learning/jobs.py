@@ -1,0 +1,54 @@
+"""One run of a sweep, from plain parameters to a plain result, so that any worker can do it."""
+
+import platform
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from replicakit import __version__, api
+from replicakit.errors import NotConverged
+from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.export import number_record
+from replicakit.learning.simulation import amp
+from replicakit.learning.store import Record
+from replicakit.learning.stored import model_from_json
+from replicakit.numeric.amp.priors import eigenvalues
+
+NUMBERS = ("q_diag", "q_off", "generalization_error", "mse")
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in ("numba", "numpy", "scipy", "sympy")}
+    return {"replicakit": __version__, "python": platform.python_version(), **libraries}
+
+
+def _numbers(q: MatrixEstimate, error: Estimate, mse: Estimate) -> Record:
+    K, found = len(q.value), {}
+    along, across = eigenvalues(q.value) if K > 1 else (0, 0)
+    off = Estimate((along - across) / K, q.error) if K > 1 else None
+    estimates = Estimate(q.value.trace() / K, q.error), off, error, mse
+    for name, estimate in zip(NUMBERS, estimates, strict=True):
+        found[name], found[f"{name}_error"] = number_record(estimate)
+    return found | {"q": number_record(q)[0]}
+
+
+def _result(parameters: Record) -> Record:
+    given: dict[str, Any] = parameters | {"model": model_from_json(parameters["model"])}
+    if given.pop("method") == "amp":
+        run = amp(**given, threads=1)
+        ending = {"status": run.status, "iterations": run.iterations, "note": "; ".join(run.notes)}
+        return ending | _numbers(run.q, run.generalization_error, run.mse)
+    try:
+        found = api.solve(**given)
+    except NotConverged as failure:
+        return {"status": "not converged", "note": str(failure)}
+    ending = {"status": "perfect" if found.perfect else "converged", "branch": found.branch}
+    return ending | _numbers(found.q, found.generalization_error, found.mmse)
+
+
+def run_job(parameters: Record) -> Record:
+    with threadpool_limits(1):
+        return {"parameters": parameters, "versions": _versions(), "result": _result(parameters)}

@@ -1,0 +1,56 @@
+"""What AMP returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.results import Solution, Trajectory
+from replicakit.spec import Model
+
+Status = Literal["converged", "perfect", "not converged", "diverged"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Ending:
+    """How the iteration ended. Unless it `converged`, the numbers are those of its last step."""
+
+    model: Model
+    status: Status
+    iterations: int
+    notes: tuple[str, ...]
+
+    @property
+    def converged(self) -> bool:
+        return self.status in ("converged", "perfect")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Simulation(Ending):
+    """AMP on one synthetic instance.
+
+    Errors are standard errors within this instance. Instances scatter by more than that.
+    """
+
+    n: int
+    samples: int
+    seed: int
+    q: MatrixEstimate  # student^T teacher / n, with the student's units matched to the teacher's
+    generalization_error: Estimate
+    mse: Estimate  # of one weight
+    seconds_per_iteration: float
+    damping: float  # the old message's share at the end
+    overlaps: NDArray[np.float64]  # q at the start and after each iteration
+    theory: Solution | None  # what state evolution reaches from the same start
+    theory_trajectory: Trajectory | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Fit(Ending):
+    """AMP on given samples. `model` holds the noise and the parameters that were learnt."""
+
+    weights: NDArray[np.float64]  # their posterior mean, n x K
+    variance: NDArray[np.float64]  # the mean posterior covariance of a row, K x K
+    samples: int

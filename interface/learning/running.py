@@ -1,0 +1,108 @@
+"""One run of AMP on checked samples, for synthetic and given ones alike."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from replicakit import inputs
+from replicakit.errors import InputError
+from replicakit.learning.denoisers import denoisers
+from replicakit.learning.teacher import fields
+from replicakit.numeric.amp.engine import Engine, Outcome, Start
+from replicakit.numeric.amp.graph import Graph
+from replicakit.numeric.protocols import Array
+from replicakit.row_law import row_scale
+from replicakit.spec import Model
+
+Variances = Literal["averaged", "per-sample"]
+Watch = Callable[[int, Array], None]
+MAX_THREADS = 256
+
+
+def cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+
+
+def require_seed(seed: object) -> int:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
+        raise InputError(f"a seed must be a whole number from 0 to 2^63 - 1, not {seed!r}")
+    return int(seed)
+
+
+@dataclass(frozen=True)
+class Options:
+    variances: Variances
+    steps: int
+    tolerance: float
+    threads: int | None
+
+    def require_fit_for(self, model: Model) -> None:
+        require_choice("variances", self.variances, ("averaged", "per-sample"))
+        inputs.require_count("steps", self.steps, inputs.MAX_STEPS)
+        inputs.require_tolerance(self.tolerance)
+        if self.threads is not None:
+            inputs.require_count("threads", self.threads, MAX_THREADS)
+        if model.regime:
+            raise InputError("AMP needs a finite K")
+        if self.variances == "per-sample" and model.K > 3:
+            raise InputError(f"per-sample variances go up to K = 3, not {model.K}: use averaged")
+
+    @contextmanager
+    def pool(self) -> Iterator[Executor]:
+        """Our own threads. BLAS keeps to one, or its idle ones would spin on their cores."""
+        with threadpool_limits(1), ThreadPoolExecutor(self.threads or cores()) as pool:
+            yield pool
+
+
+def engine_for(
+    model: Model, X: Array, y: Array, power: float, options: Options, pool: Executor
+) -> Engine:
+    prior, channel, seen = denoisers(model)
+    labels = np.ascontiguousarray(channel.encode(y), float)
+    graph = Graph(X, labels, channel, options.variances == "per-sample", power, pool)
+    return Engine(graph, prior, row_scale(model), seen)
+
+
+def blind_start(engine: Engine, spectral: bool, rng: np.random.Generator) -> Start:
+    n = engine.graph.X.shape[1]
+    direction = rng.standard_normal((n, len(engine.seen)))
+    # A random direction has the overlap 1/n, so that is how much it is trusted.
+    return engine.spectral_start(direction) if spectral else engine.start(0, direction / n**0.5)
+
+
+def _explains(graph: Graph, noise: float, y: Array, outcome: Outcome) -> bool:
+    """Whether weights that claim to be exact give the labels, as far as noise and flips allow."""
+    omega, y, channel = fields(graph.X[:20_000], outcome.W), y[:20_000], graph.channel
+    mean, expected = channel.mean(omega, outcome.V), noise
+    if channel.labels:
+        gaps = np.array(channel.labels) - mean
+        expected = (channel.chances(omega, outcome.V) * gaps**2).sum(axis=1).mean()
+    return bool(np.mean((y - mean) ** 2) <= 2 * expected + 1e-4 * y.var())
+
+
+def run(
+    model: Model, engine: Engine, y: Array, start: Start, options: Options, watch: Watch
+) -> tuple[Outcome, list[str]]:
+    """The outcome, and a note if it is no answer."""
+    outcome = engine.run(start, options.steps, options.tolerance, watch)
+    if outcome.status == "perfect" and not _explains(engine.graph, float(model.noise), y, outcome):
+        note = "AMP became certain of weights that do not give the labels"
+        return outcome._replace(status="diverged"), [note]
+    notes = {
+        "diverged": ["AMP diverged, with more damping too"],
+        "not converged": [f"AMP had not converged after {options.steps} iterations"],
+    }
+    return outcome, notes.get(outcome.status, [])

@@ -1,0 +1,183 @@
+"""f_W and f_C: the mean and the covariance of a row under exp(B.w - w.A.w/2).
+
+A is one matrix for all n rows or one for each, along its first axis. So is the covariance that
+comes back: for a shared A it is the mean over the rows.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from replicakit.numeric.binding import bind, compiled
+from replicakit.numeric.families.line_prior import LinePrior
+from replicakit.numeric.families.posterior import posterior
+from replicakit.numeric.families.two_valued_posterior import row_posterior, variance
+from replicakit.numeric.generated import family_two_valued_row, prior_gaussian_1
+from replicakit.numeric.pointer import NO_FUNCTION
+from replicakit.numeric.protocols import Array
+
+_two_valued: Any = family_two_valued_row  # plain arithmetic, so its kernels take arrays
+
+
+class RowDenoiser(Protocol):
+    def __call__(self, B: Array, A: Array) -> tuple[Array, Array]: ...
+
+
+def exchangeable(along: float, across: float, K: int) -> Array:
+    return across * np.eye(K) + (along - across) / K
+
+
+def eigenvalues(matrix: Array) -> tuple[float, float]:
+    """Along the all-ones vector and across it, once the units are averaged over."""
+    along = matrix.sum() / len(matrix)
+    return along, (matrix.trace() - along) / (len(matrix) - 1)
+
+
+def _rows_times(rows: Array, matrices: Array) -> Array:
+    return rows @ matrices[0] if len(matrices) == 1 else np.einsum("ni,nij->nj", rows, matrices)
+
+
+def _each_mode(kernel: Any, B: Array, r: Array, out: Array) -> None:
+    for i in range(len(B)):
+        for k in range(B.shape[1]):
+            out[0, i, k], out[1, i, k], out[2, i, k] = kernel(B[i, k], r[min(i, len(r) - 1), k])
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Each component is its mean plus its root times standard normals."""
+
+    weights: Array
+    means: Array
+    roots: Array
+
+    @staticmethod
+    def _component(B: Array, A: Array, mean: Array, root: Array) -> tuple[Array, Array, Array]:
+        pull = A @ mean
+        log_z = B @ mean - pull @ mean / 2
+        if not root.any():
+            return log_z, np.broadcast_to(mean, B.shape), 0 * A[:1]
+        r, vectors = np.linalg.eigh(root.T @ A @ root)
+        axes, out = root @ vectors, np.empty((3, *B.shape))
+        bind(_each_mode, prior_gaussian_1.denoiser)(_rows_times(B - pull, axes), r, out)
+        covariance = axes * out[2, : len(A), None] @ axes.mT
+        return log_z + out[0] @ np.ones(len(mean)), mean + _rows_times(out[1], axes.mT), covariance
+
+    def __call__(self, B: Array, A: Array) -> tuple[Array, Array]:
+        parts = [self._component(B, A, *each) for each in zip(self.means, self.roots, strict=True)]
+        if len(parts) == 1:
+            return parts[0][1:]
+        logs = np.array([part[0] for part in parts]) + np.log(self.weights)[:, None]
+        chances = np.exp(logs - logs.max(axis=0))
+        chances /= chances.sum(axis=0)
+        mean = sum(p[:, None] * part[1] for p, part in zip(chances, parts, strict=True))
+        C = np.zeros_like(A)
+        for p, (_, own, covariance) in zip(chances, parts, strict=True):
+            gap = own - mean
+            if len(A) == 1:
+                C += gap.T @ (p[:, None] * gap) / len(B) + p.mean() * covariance
+            else:
+                C += p[:, None, None] * (gap[:, :, None] * gap[:, None] + covariance)
+        return np.asarray(mean), C
+
+
+def _each_weight(terms: Array, B: Array, A: Array, out: Array) -> None:
+    curve = (NO_FUNCTION, terms, 0.0)
+    for i in range(len(B)):
+        exponent, factor, out[1, i], out[2, i] = posterior(terms, B[i] / A[i], 1 / A[i], 0.0, curve)
+        out[0, i] = exponent + math.log(factor) + B[i] * B[i] / (2 * A[i])
+
+
+def _on_a_line(law: LinePrior, B: Array, A: Array) -> Array:
+    """For a standardized weight: ln Z up to a term in A, the mean and the variance."""
+    out, A = np.empty((3, B.size)), np.broadcast_to(A, B.shape).clip(1e-8)
+    compiled(_each_weight)(law.terms, B.flatten(), A.flatten(), out)
+    return out.reshape(3, *B.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Independent:
+    """Weights of the law mean + deviation w, where symmetry leaves A nothing off its diagonal."""
+
+    law: LinePrior
+    mean: float
+    deviation: float
+
+    def __call__(self, B: Array, A: Array) -> tuple[Array, Array]:
+        diagonal, s = np.einsum("nkk->nk", A), self.deviation
+        _, mean, spread = _on_a_line(self.law, s * (B - self.mean * diagonal), s * s * diagonal)
+        spread = spread.mean(axis=0, keepdims=True) if len(A) == 1 else spread
+        return self.mean + s * mean, s * s * spread[:, None] * np.eye(B.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class OnlyTheSum:
+    """The labels see the sum of the row over sqrt(K). The variance across it stays the prior's."""
+
+    total: Independent
+    across: float
+
+    def __call__(self, B: Array, A: Array) -> tuple[Array, Array]:
+        K = B.shape[1]
+        ones = np.full((K, 1), K**-0.5)
+        mean, spread = self.total(B @ ones, ones.T @ A @ ones)
+        return mean @ ones.T, self.across * np.eye(K) + (spread - self.across) / K
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two Laplace or uniform weights: the second in closed form, and the first by quadrature."""
+
+    one: Independent
+    end: float  # of a standardized weight's range
+
+    def __call__(self, B: Array, A: Array) -> tuple[Array, Array]:
+        law, s, (x, w) = self.one.law, self.one.deviation, np.polynomial.legendre.leggauss(14)
+        B, A = s * (B - self.one.mean * A.sum(axis=2)), s * s * A
+        rate, rows = np.abs(law.terms[0, -1]), np.arange(len(B))
+        low, high = np.full(len(B), -self.end), np.full(len(B), self.end)
+        for _ in range(12):  # the marginal is log-concave, so its bulk can be closed in on
+            middle = np.where(low * high < 0, 0, (low + high) / 2)
+            starts, lengths = np.c_[low, middle], np.c_[middle - low, high - middle]
+            first = (starts[..., None] + lengths[..., None] * (1 + x) / 2).reshape(len(B), -1)
+            logs, second, spread = _on_a_line(law, B[:, 1:] - A[:, 0, 1:] * first, A[:, 1, 1:])
+            logs += first * (B[:, :1] - A[:, 0, :1] * first / 2) - rate * np.abs(first)
+            logs -= logs.max(axis=1, keepdims=True)
+            edges, kept = np.c_[low, first, high], logs > -14
+            inner = edges[rows, kept.argmax(axis=1)], edges[rows, -1 - kept[:, ::-1].argmax(axis=1)]
+            if (inner[1] - inner[0] > 0.6 * (high - low)).all():
+                break
+            low, high = inner
+        p = np.exp(logs) * (lengths[..., None] * w).reshape(len(B), -1)
+        p /= p.sum(axis=1, keepdims=True)
+        points = np.stack([first, second], axis=1)
+        mean = (points * p[:, None]).sum(axis=2)
+        points -= mean[..., None]
+        C = (points * p[:, None]) @ points.mT
+        C[:, 1, 1] += (p * spread).sum(axis=1)
+        return self.one.mean + s * mean, s * s * (C.mean(axis=0)[None] if len(A) == 1 else C)
+
+
+@dataclass(frozen=True)
+class TwoValued:
+    """Any number of independent weights, for one exchangeable A."""
+
+    low: float
+    high: float
+    log_odds: float  # of the high value
+
+    def __call__(self, B: Array, A: Array) -> tuple[Array, Array]:
+        K, (plus, minus), values = B.shape[1], eigenvalues(A[0]), (self.low, self.high)
+        sums, coupling, _ = _two_valued.count(np.arange(K + 1.0), K, plus, minus, *values)
+        chances, along = [], 0.0
+        for part in np.array_split(B, 1 + len(B) * K * K // 10**7):
+            found = row_posterior(
+                _two_valued.log_odds(part.T, minus, *values) + self.log_odds, coupling
+            )
+            chances.append((1 + np.tanh(found.log_odds.T / 2)) / 2)
+            along += variance(found.counts, sums).sum() / len(B)
+        p, gap = np.concatenate(chances), self.high - self.low
+        across = max(K * gap**2 * (p * (1 - p)).mean() - along, 0.0) / (K - 1)
+        return self.low + gap * p, exchangeable(along, across, K)[None]

@@ -1,0 +1,194 @@
+"""Messages of threshold units. A label's row holds its likelihood under each clean label."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from replicakit.numeric.amp.channel import Channel, listed, nearest_label, require_possible
+from replicakit.numeric.families.counts import Counts, accumulate
+from replicakit.numeric.generated import family_orthants
+from replicakit.numeric.protocols import Array
+from replicakit.numeric.readout import Readout
+from replicakit.numeric.special.bivariate import orthants
+from replicakit.numeric.special.jit import kernel
+from replicakit.numeric.special.normal import ndtr
+
+# Z_out has an absolute error. With this added, a label that is lost in it sends no message.
+_UNLIKELY_PAIR, _UNLIKELY = 1e-11, 1e-7
+_DECIDED, _MOST_CORRELATED = 8.5, 1 - 1e-9
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(14)
+Jet = tuple[float, float, float, float, float, float, float, float, float, float]
+
+
+@kernel
+def _both(h: float, k: float, c: float) -> float:
+    return orthants(h, k, 1 + c, 1 - c)[0]
+
+
+@kernel
+def _coupling(h: float, k: float, c: float) -> float:
+    return _both(h, k, min(max(c, -_MOST_CORRELATED), _MOST_CORRELATED)) - ndtr(h) * ndtr(k)
+
+
+@kernel
+def _all_three(h1: float, h2: float, h3: float, c12: float, c13: float, c23: float) -> Jet:
+    """By Plackett's integral, with nodes that crowd toward the full correlations."""
+    P = ndtr(h1) * _both(h2, h3, c23)
+    for i in range(len(_NODES)):
+        s = (1 + _NODES[i]) / 2
+        t = 1 - s * s
+        first, second = family_orthants.crosses(h1, h2, h3, t * c12, t * c13, c23)
+        P += _WEIGHTS[i] * s * (c12 * first + c13 * second)
+    u = family_orthants.conditional(h1, h2, h3, c12, c13, c23)
+    a, b, c = _coupling(u[0], u[1], u[6]), _coupling(u[2], u[3], u[7]), _coupling(u[4], u[5], u[8])
+    d = family_orthants.triple(h1, h2, h3, c12, c13, c23, a, b, c)
+    return P, d[0], d[1], d[2], d[3], d[4], d[5], d[6], d[7], d[8]
+
+
+@kernel
+def _unit(omega: Array, V: Array, thresholds: Array, k: int) -> tuple[float, float]:
+    """The distance h <= 0 to the less likely side, and its slope in omega."""
+    if k >= len(omega):
+        return -math.inf, 0.0
+    slope = (-1.0 if omega[k] > thresholds[k] else 1.0) / math.sqrt(V[k, k])
+    return (omega[k] - thresholds[k]) * slope, slope
+
+
+@kernel
+def _correlation(V: Array, i: int, j: int, slopes: tuple[float, float, float]) -> float:
+    c = V[i, j] * slopes[i] * slopes[j]
+    return min(max(c, -_MOST_CORRELATED), _MOST_CORRELATED)
+
+
+@kernel
+def _coefficient(label: Array, table: Array, likely: int, units: int) -> float:
+    """Of the chance that these units are all on their less likely sides. Sets are masks of bits."""
+    total = 0.0
+    for part in range(units + 1):
+        if part & units == part:
+            rest = units ^ part
+            odd = (rest ^ rest >> 1 ^ rest >> 2) & 1
+            total += (1 - 2 * odd) * label[table[likely ^ part]]
+    return total
+
+
+@kernel
+def few_units(label: Array, omega: Array, V: Array, data: Any, g: Array, H: Array) -> float:
+    """As in `orthant_sums`, but with correlations that may change from one sample to the next."""
+    (thresholds, table), K = data, len(omega)
+    (h0, s0), (h1, s1) = _unit(omega, V, thresholds, 0), _unit(omega, V, thresholds, 1)
+    h2, s2 = _unit(omega, V, thresholds, 2)
+    h, slopes, likely = (h0, h1, h2), (s0, s1, s2), (s0 > 0) | (s1 > 0) << 1 | (s2 > 0) << 2
+    Z = label[table[likely]] + (_UNLIKELY_PAIR if K == 2 else _UNLIKELY)
+    for i in range(K):  # g and H first hold the derivatives of Z in h
+        g[i] = 0.0
+        for j in range(K):
+            H[i, j] = 0.0
+    for j in range(K):
+        if h[j] < -_DECIDED:
+            continue
+        a, one = _coefficient(label, table, likely, 1 << j), family_orthants.single(h[j])
+        Z, g[j], H[j, j] = Z + a * one[0], g[j] + a * one[1], H[j, j] + a * one[2]
+        for i in range(j):
+            a = _coefficient(label, table, likely, 1 << i | 1 << j)
+            if a != 0 and h[i] > -_DECIDED:
+                c = _correlation(V, i, j, slopes)
+                two = family_orthants.pair(h[i], h[j], c)
+                Z, g[i], g[j] = Z + a * _both(h[i], h[j], c), g[i] + a * two[0], g[j] + a * two[1]
+                H[i, i], H[j, j] = H[i, i] + a * two[2], H[j, j] + a * two[4]
+                H[i, j] += a * two[3]
+    a = _coefficient(label, table, likely, 7) if min(h0, h1, h2) > -_DECIDED else 0.0
+    if a != 0:
+        c01, c02 = _correlation(V, 0, 1, slopes), _correlation(V, 0, 2, slopes)
+        three, entry = _all_three(h0, h1, h2, c01, c02, _correlation(V, 1, 2, slopes)), 4
+        Z += a * three[0]
+        for i in range(3):
+            g[i] += a * three[1 + i]
+            for j in range(i, 3):
+                H[i, j] += a * three[entry]
+                entry += 1
+    Z, last = max(Z, _UNLIKELY_PAIR if K == 2 else _UNLIKELY / 2), K - 1
+    log = family_orthants.logarithm(
+        Z, g[0], g[1], g[last], H[0, 0], H[0, 1], H[0, last], H[1, 1], H[1, last], H[last, last]
+    )
+    for i in range(K):
+        g[i] = log[1 + i] * slopes[i]
+        for j in range(i, K):
+            H[i, j] = H[j, i] = log[4 + i * (5 - i) // 2 + j] * slopes[i] * slopes[j]
+    return Z
+
+
+@kernel
+def many_units(label: Array, omega: Array, V: Array, data: Any, g: Array, H: Array) -> float:
+    """H is -g g^T, whose mean over the labels is that of the derivative."""
+    threshold, deviation, shifts, weights, table, damping, label_of_count = data
+    K = len(omega)
+    fields, chances, slopes = (
+        np.empty((1, K)),
+        np.zeros((len(label), 1)),
+        np.zeros((len(label), 1, K)),
+    )
+    for k in range(K):
+        fields[0, k] = (omega[k] - threshold) / deviation
+    accumulate(fields, shifts, weights, table, damping, label_of_count, chances, slopes)
+    Z = 0.0
+    for y in range(len(label)):
+        Z += label[y] * chances[y, 0]
+    Z = max(Z, 0.0) + _UNLIKELY
+    for k in range(K):
+        g[k] = 0.0
+        for y in range(len(label)):
+            g[k] += label[y] * slopes[y, 0, k] / (Z * deviation)
+        for j in range(k + 1):
+            H[k, j] = H[j, k] = -g[k] * g[j]
+    return Z
+
+
+class _Units(Channel):
+    def __init__(self, thresholds: Sequence[float], table: Sequence[int], readout: Readout) -> None:
+        self.thresholds, self.table, self.readout = np.array(thresholds), np.array(table), readout
+        self.labels = () if readout.noise else readout.labels
+
+    def encode(self, y: Array) -> Array:
+        labels, noise = self.readout.labels, self.readout.noise
+        if noise:
+            exponents = -((y - labels) ** 2) / (2 * noise)
+            return np.exp(exponents - exponents.max(axis=1, keepdims=True))
+        index = nearest_label(y[:, 0], labels)
+        require_possible(y[:, 0], index >= 0, listed(labels))
+        return self.readout.matrix(0)[0][index]
+
+    def mean(self, omega: Array, V: Array) -> Array:
+        means = self.readout.means  # Z_out is linear in the row, which must not be negative
+        rows = np.tile((means - means.min()) / np.ptp(means), (len(omega), 1))
+        return means.min() + np.ptp(means) * self.denoise(rows, omega, V)[0][:, None]
+
+
+class FewUnits(_Units):
+    """`table` has a label for each pattern, in the order of product((True, False), repeat=K)."""
+
+    kernel = few_units
+
+    def data(self, V: Array) -> Any:
+        return self.thresholds, self.table.reshape((2,) * len(V)).ravel("F")
+
+    def clean(self, z: Array) -> Array:
+        below = tuple((z <= self.thresholds).astype(int).T)
+        return np.array(self.readout.labels)[self.table.reshape((2,) * len(below))[below]]
+
+
+class ManyUnits(_Units):
+    """`table` has a label for each count of units above their one threshold."""
+
+    kernel, exchangeable = many_units, True
+
+    def data(self, V: Array) -> Any:
+        across = V[0, 0] - V[0, 1]
+        along = min(max(V[0].sum(), 1e-3 * across), 1e3 * across)  # beyond, the rule grows long
+        counts = Counts(tuple(self.table), len(self.readout.labels), np.array([along, across]), 19)
+        return self.thresholds[0], math.sqrt(across), *counts.tables
+
+    def clean(self, z: Array) -> Array:
+        return np.array(self.readout.labels)[self.table[(z > self.thresholds[0]).sum(axis=1)]]

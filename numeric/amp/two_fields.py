@@ -1,0 +1,85 @@
+"""Messages of a noisy formula of two fields, by a trapezoid rule for z ~ N(omega, V).
+
+The rule does not follow kinks. Their error, of about 1e-3, is below the scatter of an instance.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from replicakit.numeric.amp.channel import Channel
+from replicakit.numeric.families.relief import values
+from replicakit.numeric.generated import family_line
+from replicakit.numeric.pointer import Function, call, pointer
+from replicakit.numeric.protocols import Array
+from replicakit.numeric.special.jit import kernel
+
+_REACH, _FINEST = 5.5, 0.04
+
+
+@kernel
+def _step(function: Any, omega: Array, a: float, b: float, noise: float, widest: float) -> float:
+    """Along the direction (a, b): the formula may change by about one deviation of the noise."""
+    centre, slope = call(function, omega[0], omega[1], 0.0), 1e-100
+    for t in (-2.0, 2.0):
+        for side in (-1.0, 0.0, 1.0):
+            z1, z2 = omega[0] - side * b, omega[1] + side * a
+            start = call(function, z1, z2, 0.0) if side else centre
+            slope = max(slope, abs(call(function, z1 + t * a, z2 + t * b, 0.0) - start) / 2)
+    return max(_FINEST, 1 / math.hypot(1 / widest, slope / math.sqrt(noise)))
+
+
+@kernel
+def two_fields(label: Array, omega: Array, V: Array, data: Any, g: Array, H: Array) -> float:
+    function, noise, widest = data
+    a = math.sqrt(V[0, 0])  # z = omega + (a u, b u + c v)
+    b = V[0, 1] / a
+    c = math.sqrt(max(V[1, 1] - b * b, 1e-12 * V[1, 1]))
+    du, dv = (
+        _step(function, omega, a, b, noise, widest),
+        _step(function, omega, 0, c, noise, widest),
+    )
+    Z = U = W = UU = UW = WW = 0.0
+    for i in range(-int(_REACH / du), int(_REACH / du) + 1):
+        u = i * du
+        end = int(math.sqrt(max(_REACH**2 - u * u, 0.0)) / dv)
+        for j in range(-end, end + 1):
+            v = j * dv
+            miss = label[0] - call(function, omega[0] + a * u, omega[1] + b * u + c * v, 0.0)
+            exponent = miss * miss / noise + u * u + v * v
+            if exponent < 70:
+                p = math.exp(-exponent / 2)
+                Z, U, W = Z + p, U + p * u, W + p * v
+                UU, UW, WW = UU + p * u * u, UW + p * u * v, WW + p * v * v
+    unseen = 1e-12 / (du * dv)  # a label that is out of reach sends no message
+    Z += unseen
+    U, W = U / Z, W / Z
+    g_u, H_uu = family_line.score(U, (UU + unseen) / Z - U * U, 1.0)
+    g_v, H_vv = family_line.score(W, (WW + unseen) / Z - W * W, 1.0)
+    H_uv, t = UW / Z - U * W, -b / (a * c)  # the slope of v in z1
+    g[0], g[1] = g_u / a + t * g_v, g_v / c
+    H[0, 0], H[1, 1] = H_uu / (a * a) + 2 * t * H_uv / a + t * t * H_vv, H_vv / (c * c)
+    H[0, 1] = H[1, 0] = (H_uv / a + t * H_vv) / c
+    return Z
+
+
+class TwoFields(Channel):
+    kernel = two_fields
+
+    def __init__(self, function: Function, noise: float, kinked: bool) -> None:
+        self._function, self._noise, self._widest = function, noise, 0.25 if kinked else 0.6
+
+    def encode(self, y: Array) -> Array:
+        return np.array(y, float)
+
+    def data(self, V: Array) -> Any:
+        return pointer(self._function), self._noise, self._widest
+
+    def mean(self, omega: Array, V: Array) -> Array:
+        line = np.arange(-5, 5.01, self._widest)
+        u = np.stack(np.meshgrid(line - line.mean(), line - line.mean()), -1).reshape(-1, 2)
+        weights, offsets = np.exp(-(u * u).sum(axis=1) / 2), u @ np.linalg.cholesky(V).T
+        parts = np.array_split(omega, 1 + len(omega) // 500)
+        sums = [values(self._function, part[:, None] + offsets) @ weights for part in parts]
+        return np.concatenate(sums)[:, None] / weights.sum()
