@@ -52,14 +52,14 @@ class Graph:
         omega, g, data = np.empty((m, K)), np.empty((m, K)), self.channel.data(V)
 
         def run(part: slice) -> tuple[Array, Array]:
-            B, A = np.zeros((K, n), dtype), np.zeros_like(spread)
+            B, A = np.zeros_like(units), np.zeros_like(spread)
             by_sample = (each[part] for each in (self.X, self.labels, before, omega, g))
             loop(*by_sample, units, spread, data, B, A)
             return B, A
 
         B, total = np.zeros((K, n)), np.zeros(spread.shape)
         for own_B, own_A in self.pool.map(run, chunks(m, n)):
-            B += own_B
+            B += own_B[:K]
             total += own_A
         if self.per_sample:
             A = np.empty((n, K, K))

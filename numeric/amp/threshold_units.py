@@ -11,31 +11,26 @@ from replicakit.numeric.families.counts import Counts, accumulate
 from replicakit.numeric.generated import family_orthants
 from replicakit.numeric.protocols import Array
 from replicakit.numeric.readout import Readout
-from replicakit.numeric.special.bivariate import orthants
 from replicakit.numeric.special.jit import kernel
 from replicakit.numeric.special.normal import ndtr
+from replicakit.numeric.special.trivariate import one_coupling
 
 # Z_out has an absolute error. With this added, a label that is lost in it sends no message.
-_UNLIKELY_PAIR, _UNLIKELY = 1e-11, 1e-7
+_UNLIKELY_PAIR, _UNLIKELY = 1e-10, 1e-7
 _DECIDED, _MOST_CORRELATED = 8.5, 1 - 1e-9
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(14)
 Jet = tuple[float, float, float, float, float, float, float, float, float, float]
 
 
 @kernel
-def _both(h: float, k: float, c: float) -> float:
-    return orthants(h, k, 1 + c, 1 - c)[0]
-
-
-@kernel
 def _coupling(h: float, k: float, c: float) -> float:
-    return _both(h, k, min(max(c, -_MOST_CORRELATED), _MOST_CORRELATED)) - ndtr(h) * ndtr(k)
+    return one_coupling(h, k, min(max(c, -_MOST_CORRELATED), _MOST_CORRELATED))
 
 
 @kernel
 def _all_three(h1: float, h2: float, h3: float, c12: float, c13: float, c23: float) -> Jet:
     """By Plackett's integral, with nodes that crowd toward the full correlations."""
-    P = ndtr(h1) * _both(h2, h3, c23)
+    P = ndtr(h1) * (ndtr(h2) * ndtr(h3) + one_coupling(h2, h3, c23))
     for i in range(len(_NODES)):
         s = (1 + _NODES[i]) / 2
         t = 1 - s * s
@@ -95,8 +90,9 @@ def few_units(label: Array, omega: Array, V: Array, data: Any, g: Array, H: Arra
             a = _coefficient(label, table, likely, 1 << i | 1 << j)
             if a != 0 and h[i] > -_DECIDED:
                 c = _correlation(V, i, j, slopes)
+                both = ndtr(h[i]) * one[0] + one_coupling(h[i], h[j], c)
                 two = family_orthants.pair(h[i], h[j], c)
-                Z, g[i], g[j] = Z + a * _both(h[i], h[j], c), g[i] + a * two[0], g[j] + a * two[1]
+                Z, g[i], g[j] = Z + a * both, g[i] + a * two[0], g[j] + a * two[1]
                 H[i, i], H[j, j] = H[i, i] + a * two[2], H[j, j] + a * two[4]
                 H[i, j] += a * two[3]
     a = _coefficient(label, table, likely, 7) if min(h0, h1, h2) > -_DECIDED else 0.0

@@ -15,10 +15,12 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from replicakit.numeric.protocols import Array
+from replicakit.numeric.special.bivariate import orthants
 from replicakit.numeric.special.jit import kernel
 from replicakit.numeric.special.normal import ndtr
 
 _legendre = cache(leggauss)
+_NODES, _WEIGHTS = leggauss(10)
 _REFLECTIONS = np.array(
     [
         [[1, a * near, 1, a * near, a * far, near * far, 1] for near, far in ((b, c), (c, b))]
@@ -71,6 +73,19 @@ def pair_coupling(h: float, k: float, rules: Array, n: int) -> float:
         gap = k - rules[n, i, 0] * h
         total += rules[n, i, 2] * math.exp(-0.5 * (h * h + gap * gap * rules[n, i, 1]))
     return total
+
+
+@kernel
+def one_coupling(h: float, k: float, c: float) -> float:
+    """The same to about 1e-11, without a rule that was laid out for c."""
+    if abs(c) > 0.7:
+        return orthants(h, k, 1 + c, 1 - c)[0] - ndtr(h) * ndtr(k)
+    total = 0.0
+    for i in range(len(_NODES)):
+        t = c * (1 + _NODES[i]) / 2
+        free, gap = 1 / (1 - t * t), k - t * h
+        total += _WEIGHTS[i] * math.sqrt(free) * math.exp(-0.5 * (h * h + gap * gap * free))
+    return total * c / (2 * math.tau)
 
 
 @kernel
