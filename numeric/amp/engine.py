@@ -40,24 +40,27 @@ class Outcome(NamedTuple):
 
 
 class _Damping:
-    """It grows when steps turn about without getting shorter, and eases off on a straight run."""
+    """It grows when steps turn about to no avail, and eases off on a straight run."""
 
     def __init__(self, most: float) -> None:
         self.share = self._most = most
         self._last: Array | None = None
         self._sizes: list[float] = []
         self._turns: list[float] = []
+        self._first_variance = 1.0
 
-    def record(self, step: Array, size: float) -> None:
+    def record(self, step: Array, size: float, variance: float) -> None:
         if self._last is not None:
             lengths = np.linalg.norm(step) * np.linalg.norm(self._last)
             self._turns.append(float(np.vdot(step, self._last) / (lengths + 1e-300)))
         self._last = step
         self._sizes.append(size)
+        self._first_variance = variance if len(self._sizes) == 1 else self._first_variance
         if len(self._sizes) < _WINDOW:
             return
         turn = float(np.mean(self._turns[-_WINDOW // 2 :]))
         stuck = sum(self._sizes[_WINDOW // 2 :]) > 0.9 * sum(self._sizes[: _WINDOW // 2])
+        stuck = stuck and variance > 0.98 * self._first_variance
         if turn < -0.3 or (stuck and turn < 0.7):
             self.share = max(_LEAST_SHARE, 0.8 * self.share)
         elif turn > 0.95:
@@ -154,7 +157,7 @@ class Engine:
             change, held, g, W, C = next_W - W, new, new.g, next_W, next_C
             last_variance, variance = variance, self._variance(C)
             size = float(np.sqrt(np.mean(change**2) / (whole * variance))) / share
-            damping.record(change, size)
+            damping.record(change, size, variance)
             times.append(time.perf_counter() - began)
             watch(step, W)
             if variance < _PERFECT:
