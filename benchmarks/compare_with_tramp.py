@@ -148,13 +148,14 @@ def compare_line(path):
 
 
 def main(arguments):
-    if len(arguments) != 1:
-        print("usage: compare_with_tramp.py FOLDER", file=sys.stderr)
+    if not arguments:
+        print("usage: compare_with_tramp.py FOLDER [PATTERN ...]", file=sys.stderr)
         return 2
     try:
         passed = [
             (compare_line if "critical" in path.name else compare_curve)(path)
-            for path in sorted(Path(arguments[0]).glob("*.csv"))
+            for pattern in arguments[1:] or ["*.csv"]
+            for path in sorted(Path(arguments[0]).glob(pattern))
         ]
     except (OSError, KeyError) as error:
         print(f"cannot read the tables: {error!r}", file=sys.stderr)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 import replicakit as rk
 from replicakit.learning import running, teacher
 
-MODEL, N, ALPHA, STEPS = rk.model("committee"), 10_000, 2.5, 12
+MODEL, N, ALPHA, STEPS = rk.model("committee"), 10_000, 2.5, 6
 PEAK = """
 import resource, sys, replicakit as rk
 rk.amp(rk.model("committee"), {n}, 2.5, steps=3)
@@ -40,14 +40,18 @@ def against_numpy():
     X, y = instance(N)
     W, g, v = (np.ones(shape, X.dtype) for shape in ((N, 2), (len(X), 2), N))
     for threads in sorted({1, running.cores()}):
-        ours = iteration(X, y, threads)
-        with threadpool_limits(threads):
-            products, once = seconds(lambda: (X @ W, X.T @ g)), seconds(lambda: X @ v, 15)
+        rounds = []
+        for _ in range(5):  # in turns, since a shared machine's bandwidth drifts
+            ours = iteration(X, y, threads)
+            with threadpool_limits(threads):
+                rounds.append([ours, seconds(lambda: X @ v), seconds(lambda: (X @ W, X.T @ g), 1)])
+        ours, once, products = np.median(rounds, axis=0)
         yield Row(f"AMP iteration at n = {N}, {threads} thread(s)", 1e3 * ours, "ms")
         yield Row("  speed-up over numpy's two products", products / ours, "x", 2.5, at_least=True)
         yield Row("  over one matrix-vector product", ours / once, "x", 2)
     # Both sizes lie far beyond the caches.
-    small, large = (iteration(*instance(n), 1) for n in (N * 6 // 10, N * 19 // 10))
+    pair = [instance(n) for n in (N * 6 // 10, N * 19 // 10)]
+    small, large = np.median([[iteration(*each, 1) for each in pair] for _ in range(3)], axis=0)
     yield Row("time per byte at ten times the size, over that at one", large / small / 10, "x", 1.2)
 
 

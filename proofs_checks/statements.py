@@ -10,6 +10,7 @@ from replicakit.build import build_system
 from replicakit.catalog import vary
 from replicakit.errors import NotConverged
 from replicakit.numeric.diagram import trace
+from replicakit.proofs_checks.instances import amp_follows
 from replicakit.proofs_checks.multistart import (
     equal_diagonal,
     full_matrix,
@@ -125,4 +126,5 @@ STATEMENTS: dict[str, Callable[..., Decision]] = {
     "learns nothing": learns_nothing,
     "equal diagonal": equal_diagonal,
     "instability grows": instability_grows,
+    "AMP follows state evolution": amp_follows,
 }

@@ -23,11 +23,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """The tests compile from cold, and leave the user's cache alone. Workers share theirs."""
+    """The tests leave the user's default cache alone. Workers share theirs."""
     own = tmp_path_factory.getbasetemp()
     root = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("REPLICAKIT_CACHE", str(root / "cache"))
+        patch.setenv("REPLICAKIT_CACHE", os.environ.get("REPLICAKIT_CACHE") or str(root / "cache"))
         yield
 
 

@@ -15,7 +15,10 @@ FAULTS = {
 }
 
 
-def every_output(*stems):
+FOR_MESSAGES = {"crosses", "miss", "score"}  # kernels that only AMP uses
+
+
+def every_output(*stems, messages=False):
     """(module, name, index, label) for these generated modules and their mpmath printings."""
     cases = []
     for info in pkgutil.iter_modules(generated.__path__):
@@ -23,7 +26,7 @@ def every_output(*stems):
             continue
         module = importlib.import_module(f"{generated.__name__}.{info.name}")
         for name, kernel in inspect.getmembers(module, inspect.isfunction):
-            if kernel.__module__ == module.__name__:
+            if kernel.__module__ == module.__name__ and (name in FOR_MESSAGES) == messages:
                 returned = inspect.getsource(kernel).rsplit("return ", 1)[1].splitlines()[0]
                 by_label = hasattr(module, "LABELS") and "y" in inspect.signature(kernel).parameters
                 for index, output in enumerate(returned.split(", ")):

@@ -17,6 +17,7 @@ from strategies import magnitudes, signed
 import replicakit as rk
 from replicakit import api, catalog, estimate, scanning, target
 from replicakit.cli import main
+from replicakit.learning import simulation
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,7 +72,7 @@ def test_a_plot_marks_the_transitions_in_range(binary):
     assert {line.get_linestyle() for line in top.lines} == {"-", "--", ":"}
 
 
-@pytest.mark.parametrize("module", [api, catalog, estimate, scanning, target])
+@pytest.mark.parametrize("module", [api, catalog, estimate, scanning, simulation, target])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed

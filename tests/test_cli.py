@@ -147,6 +147,20 @@ def test_plot_formats(run, tmp_path, suffix, magic):
         ("scan door --vary width=1,2 --out missing/a.csv", "no such file or directory"),
         ("load door --error -1", "error"),
         ("load door --error nan", "error"),
+        ("amp committee --n 0 --alpha 1", "n must be"),
+        ("amp committee --n 100 --alpha 0", "2 samples"),
+        ("amp committee --n 100 --alpha 1 -K inf", "finite K"),
+        ("amp committee --n 100 --alpha 1 -K 4 --variances per-sample", "up to K = 3"),
+        ("amp committee --n 100 --alpha 1 --seed -1", "seed"),
+        ("amp committee --n 3000000 --alpha 100", "GB are free"),
+        ("fit perceptron missing.csv", "cannot read"),
+        ("fit perceptron kept.csv --out kept.csv", "also in use"),
+        ("predict kept.csv kept.csv", "no fit"),
+        ("sweep committee --alpha 1,2 --store kept.csv", "no run of a sweep"),
+        ("sweep committee --alpha 1,2 --method amp", "needs n"),
+        ("sweep committee --alpha 1:2:1000 --n 9 --seeds 1000", "at most"),
+        ("sweep committee --alpha 100 --n 3000000", "GB are free"),
+        ("figure --out a.doc", ".png"),
         ("frobnicate", "frobnicate"),
     ],
 )
@@ -172,10 +186,7 @@ def test_no_convergence_exits_with_1(run, monkeypatch):
     )
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["", "verify", "derive", "regenerate", "thresholds", "solve", "curve", "scan", "load", "check"],
-)
+@pytest.mark.parametrize("command", ["", *(each.__name__ for each in commands.COMMANDS)])
 def test_help(run, command):
     status, out, _ = run(f"{command} --help")
     assert status == 0 and f"replicakit {command}" in out

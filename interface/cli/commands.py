@@ -15,7 +15,7 @@ app = App(
     version=rk.__version__,
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Callable[..., int | None], ...] = (
+COMMANDS: tuple[Callable[..., int | None], ...] = (
     verify,
     thresholds,
     solve,
@@ -31,5 +31,5 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     check,
     regenerate,
 )
-for place, command in enumerate(_COMMANDS):
+for place, command in enumerate(COMMANDS):
     app.command(command, sort_key=place)

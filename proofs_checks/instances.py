@@ -1,0 +1,61 @@
+"""Simulation against theory: the check that shares no average with the replica formula."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from replicakit import api
+from replicakit.learning.simulation import amp
+from replicakit.proofs_checks.reference.solver import Value
+from replicakit.proofs_checks.routes import Decision, Finding
+from replicakit.settings import build_model, settings_of
+from replicakit.spec import Model
+
+_FALSE_ALARM = 1e-3  # for each number
+
+
+def deviation(model: Model, alpha: float, n: int, seeds: range, variances: str) -> float:
+    """The largest gap of a mean from state evolution, over what Student's t allows it."""
+    theory = api.solve(model, alpha, init="uninformed")
+    runs = [amp(model, n, alpha, seed=seed, variances=variances) for seed in seeds]  # type: ignore
+    if theory.perfect:
+        return (
+            0.0 if all(run.status == "perfect" and run.mse.value < 1e-9 for run in runs) else 99.0
+        )
+    *found, expected = (
+        (each.q.value.trace(), each.q.value.sum(), each.generalization_error.value)
+        for each in (*runs, theory)
+    )
+    error = np.std(found, axis=0, ddof=1) / np.sqrt(len(runs))
+    allowed = stdtrit(len(runs) - 1, 1 - _FALSE_ALARM / 2) * error
+    return float((np.abs(np.mean(found, axis=0) - expected) / allowed).max())
+
+
+def amp_follows(model: Model, n: int, seeds: int, loads: Mapping[str, Sequence[float]]) -> Decision:
+    """The second route has other instances, and Algorithm 1's own variance for each sample."""
+
+    def worst(instances: range, variances: str) -> tuple[float, Finding]:
+        share = max(
+            deviation(
+                build_model(settings_of(model) | {"prior.kind": prior}),
+                alpha,
+                n,
+                instances,
+                variances,
+            )
+            for prior, alphas in loads.items()
+            for alpha in alphas
+        )
+        text = (
+            f"with {variances} variances, the means of {seeds} instances at n = {n} reach "
+            f"{share:.2f} of Student's bound at the level {_FALSE_ALARM:g}"
+        )
+        return share, Finding(share <= 1, text)
+
+    share, ours = worst(range(seeds), "averaged")
+
+    def second() -> Finding:
+        return worst(range(seeds, 2 * seeds), "per-sample")[1]
+
+    return Decision(Value(share, 0.01), ours, second, "statistical test")
