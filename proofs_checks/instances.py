@@ -5,28 +5,37 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from replicakit import api
-from replicakit.learning.simulation import amp
+from replicakit import observables
+from replicakit.build import build_system
+from replicakit.learning.instance import simulate
+from replicakit.learning.results import Simulation
+from replicakit.learning.running import Options, Variances
+from replicakit.numeric.diagram import trace
+from replicakit.numeric.iteration import destination
 from replicakit.proofs_checks.reference.solver import Value
 from replicakit.proofs_checks.routes import Decision, Finding
+from replicakit.results import Solution
 from replicakit.settings import build_model, settings_of
 from replicakit.spec import Model
 
 _FALSE_ALARM = 1e-3  # for each number
 
 
-def deviation(model: Model, alpha: float, n: int, seeds: range, variances: str) -> float:
+def _numbers(found: Simulation | Solution) -> tuple[float, float, float]:
+    return found.q.value.trace(), found.q.value.sum(), found.generalization_error.value
+
+
+def deviation(model: Model, alpha: float, n: int, seeds: range, variances: Variances) -> float:
     """The largest gap of a mean from state evolution, over what Student's t allows it."""
-    theory = api.solve(model, alpha, init="uninformed")
-    runs = [amp(model, n, alpha, seed=seed, variances=variances) for seed in seeds]  # type: ignore
+    system, options = build_system(model), Options(variances, 1000, 1e-3, None)
+    points = trace(system, [alpha]).fixed_points(alpha, stable_only=True)
+    theory = observables.solution(system, destination(system, alpha, "uninformed", points), points)
+    runs = [simulate(model, n, alpha, seed, "uninformed", "float32", options) for seed in seeds]
     if theory.perfect:
         return (
             0.0 if all(run.status == "perfect" and run.mse.value < 1e-9 for run in runs) else 99.0
         )
-    *found, expected = (
-        (each.q.value.trace(), each.q.value.sum(), each.generalization_error.value)
-        for each in (*runs, theory)
-    )
+    found, expected = list(map(_numbers, runs)), _numbers(theory)
     error = np.std(found, axis=0, ddof=1) / np.sqrt(len(runs))
     allowed = stdtrit(len(runs) - 1, 1 - _FALSE_ALARM / 2) * error
     return float((np.abs(np.mean(found, axis=0) - expected) / allowed).max())
@@ -35,7 +44,7 @@ def deviation(model: Model, alpha: float, n: int, seeds: range, variances: str) 
 def amp_follows(model: Model, n: int, seeds: int, loads: Mapping[str, Sequence[float]]) -> Decision:
     """The second route has other instances, and Algorithm 1's own variance for each sample."""
 
-    def worst(instances: range, variances: str) -> tuple[float, Finding]:
+    def worst(instances: range, variances: Variances) -> tuple[float, Finding]:
         share = max(
             deviation(
                 build_model(settings_of(model) | {"prior.kind": prior}),

@@ -41,7 +41,8 @@ def test_the_ledger_finds_amp_on_state_evolution():
 
 
 def test_that_comparison_can_fail(monkeypatch, gaussian):
-    monkeypatch.setattr(instances, "amp", lambda m, n, a, **k: rk.amp(m, n, 1.5 * a, **k))
+    right = instances.simulate
+    monkeypatch.setattr(instances, "simulate", lambda m, n, a, *more: right(m, n, 1.5 * a, *more))
     assert instances.deviation(gaussian, 1, 500, range(6), "averaged") > 1
 
 

@@ -88,7 +88,7 @@ def test_python_examples_in_the_docs(tmp_path, monkeypatch):
 
 def documented_commands():
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
-    pattern = r"^replicakit (?:solve|curve|thresholds|scan|load|derive|check) [^>#\n]*"
+    pattern = r"^replicakit (?:solve|curve|thresholds|scan|load|amp|derive|check) [^>#\n]*"
     return sorted({line.strip() for line in re.findall(pattern, text, re.M)})
 
 

@@ -10,6 +10,7 @@ import pytest
 from pytest import approx
 
 from replicakit import api
+from replicakit.cli import commands
 from replicakit.errors import NotConverged
 
 SOLVE_KEYS = {

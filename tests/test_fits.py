@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -58,7 +59,7 @@ def test_the_noise_and_the_second_layer_are_learnt():
     ("change", "cause"),
     [
         (lambda X: X + 0.2, "means"),
-        (lambda X: 3 * X, "mean square is 9"),
+        (lambda X: 3 * X, "mean square is 8.9"),
         (lambda X: (X + X[:, :1] * 0.3) / 1.044, "correlated"),
     ],
 )
@@ -68,7 +69,8 @@ def test_inputs_unlike_the_theory_get_a_warning(samples, change, cause):
 
 
 def test_standard_inputs_get_none(samples):
-    assert rk.fit(PERCEPTRON, np.sign(samples[0]), samples[1]).notes == ()
+    X = np.sign(samples[0]).astype("int8")
+    assert rk.fit(PERCEPTRON, X, np.sign(X @ samples[0][0])).notes == ()
 
 
 def test_divergence_is_reported(samples):
@@ -131,6 +133,20 @@ def test_every_format_gives_the_same_fit(samples, as_json, run, tmp_path, monkey
     np.save("e.npy", X[:, :50])
     assert "columns, and the fit has 60" in run("predict fit.json e.npy")[2]
     assert "d.csv, line 2: the channel cannot" in run("fit perceptron d.csv --labels x3")[2]
+
+
+def test_named_columns_may_come_in_any_order(samples, as_json, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(samples[0]).add_prefix("x")
+    fitted = rk.fit(PERCEPTRON, frame, samples[1])
+    expected = rk.predict(fitted, samples[0])
+    assert rk.predict(fitted, frame.iloc[:, ::-1]) == approx(expected)
+    frame.assign(y=samples[1]).to_csv("a.csv")
+    frame.iloc[:, ::-1].to_csv("b.csv", index=False)
+    as_json("fit perceptron a.csv --out fit.json")
+    assert as_json("predict fit.json b.csv")["mean"] == approx(expected, abs=1e-3)
+    with pytest.raises(rk.InputError, match="lack the fit's column 'x0'"):
+        rk.predict(fitted, frame.rename(columns={"x0": "other"}))
 
 
 class Trap:
@@ -201,6 +217,7 @@ def test_a_fit_of_version_1_opens(tmp_path):
         b"# a b y\n  5.0e-01  -2   1\n  1.25   3  -1\n",
         b",a,b,y\n0,0.5,-2,1\n1,1.25,3,-1\n",
         b",0,1,2\n0,0.5,-2,1\n1,1.25,3,-1\n",
+        b"a,b,remark,y\n0.5,-2,fine,1\n1.25,3,,-1\n",
         b"0,1,2\n0.5,-2,1\n1.25,3,-1\n",
         b"\xef\xbb\xbf0.5,-2,1\r1.25,3,-1\r",
         "a\tb\ty\n0.5\t\N{MINUS SIGN}2\t1\n1.25\t3\t-1\n".encode("utf-16"),
@@ -219,6 +236,8 @@ def test_tables_as_people_save_them(content):
         (b"1.5,x,1\n1,2,1\n", "line 1, column 2: 'x'"),
         (b"1.5,2,1\n1,2\n1,2,1\n", "line 2: expected 3 columns"),
         (b"1,234;1\n2,345;-1\n", "thousands separator"),
+        (b"a,b,y\n#DIV/0!,2,1\n1,2,1\n", "line 2, column 1"),
+        (b"a,b,y\n1.5,2,cat\n1,2,dog\n", "line 2, column 3"),
         (b"a,b,y\n", "no rows of numbers"),
         (b"", "no rows of numbers"),
     ],

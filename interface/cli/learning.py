@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -158,10 +158,12 @@ def fit(
         By default, one for each core.
     """
     from replicakit.learning.data_files import read_samples
+    from replicakit.learning.samples import column_names
 
     model = choice.build()
     _require_apart(out, data, labels, choice.model)
     samples = read_samples(data, labels, model.outputs)
+    render_learning.warn(samples.notes)
     if samples.y is None:
         raise rk.InputError(f"{data} has the shape {samples.X.shape}, and no labels")
     names = [name.strip() for each in learn for name in each.split(",")]
@@ -169,6 +171,7 @@ def fit(
     source = labels if labels and Path(labels).is_file() else data
     with render.progress("Passing messages") as progress, _located(samples, source):
         found = rk.fit(model, samples.X, samples.y, progress=progress, **given, **vars(iteration))
+    found = replace(found, columns=column_names(samples.names))
     if out and found.converged:
         rk.save_fit(found, out)
     render_learning.fit(found, out if found.converged else None, json)
@@ -194,10 +197,13 @@ def predict(
         Write the predictions to this CSV file, and not to the screen.
     """
     from replicakit.learning.data_files import read_samples
+    from replicakit.learning.samples import in_order
 
     _require_apart(out, fit, data, labels)
     fitted = rk.load_fit(fit)
     samples = read_samples(data, labels, fitted.model.outputs, len(fitted.weights))
+    render_learning.warn(samples.notes)
+    samples = samples._replace(X=in_order(samples.X, samples.names, fitted.columns))
     render_learning.predictions(fitted, samples, out, json)
 
 

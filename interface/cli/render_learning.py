@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,13 +92,13 @@ def _q(q: MatrixEstimate) -> dict[str, object]:
     return render.entries("q", q, True) | ({"q[1, 2]": q[0, 1]} if len(q.value) > 3 else {})
 
 
-def _warn(notes: tuple[str, ...]) -> None:
+def warn(notes: Sequence[str]) -> None:
     for note in notes:
         print(f"replicakit: warning: {note}", file=sys.stderr)
 
 
 def fit(found: Fit, written: Path | None, json: bool) -> None:
-    _warn(found.notes)
+    warn(found.notes)
     n, K = found.weights.shape
     if json:
         arrays = {"weights": found.weights.tolist(), "variance": found.variance.tolist()}
@@ -117,7 +118,7 @@ def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -
     from replicakit.learning.denoisers import denoisers
     from replicakit.learning.samples import checked_labels
 
-    _warn(fitted.notes)
+    warn(fitted.notes)
     means = fitting.predict(fitted, samples.X).reshape(-1, fitted.model.outputs)
     columns = (
         {"mean": means[:, 0]}

@@ -4,6 +4,7 @@ import math
 import os
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -12,11 +13,11 @@ import numpy as np
 from replicakit.errors import InputError
 from replicakit.files import reading
 from replicakit.learning import memory
-from replicakit.learning.table_text import read_table
+from replicakit.learning.table_text import LABEL_NAMES, read_table
 from replicakit.numeric.protocols import Array
 from replicakit.wording import shown, suggestion
 
-_LABEL_NAMES, _INPUT_NAMES = ("y", "label", "labels", "target"), ("x", "inputs", "data", "features")
+_INPUT_NAMES = ("x", "inputs", "data", "features")
 _BYTES_FOR_TEXT = 12  # in memory, for each byte of a text file
 
 
@@ -24,6 +25,8 @@ class Samples(NamedTuple):
     X: Array
     y: Array | None
     lines: list[int] | None = None  # of each row in a text file
+    names: list[str] | None = None  # of the columns of X
+    notes: Sequence[str] = ()
 
 
 def _array(file: IO[bytes], label: str) -> Array:
@@ -51,9 +54,7 @@ def _archive(file: IO[bytes], label: str, key: str | None) -> Samples:
             raise InputError(f"{label} holds no arrays: if it is a spreadsheet, save it as CSV")
         if key is not None and key not in names:
             raise InputError(f"{label} has no array {shown(key)}{suggestion(key, names)}")
-        key = key or next(
-            (name for name in names if name.lower() in (*_LABEL_NAMES, "arr_1")), None
-        )
+        key = key or next((name for name in names if name.lower() in (*LABEL_NAMES, "arr_1")), None)
         rest = [name for name in names if name != key]
         inputs = [name for name in rest if name.lower() in _INPUT_NAMES] or rest
         if len(inputs) != 1:
@@ -71,7 +72,7 @@ def _label_columns(
 ) -> list[int]:
     lower = [name.lower() for name in names or ()]
     if wanted is None:
-        return [i for i, name in enumerate(lower) if name in _LABEL_NAMES][:1]
+        return [i for i, name in enumerate(lower) if name in LABEL_NAMES][:1]
     columns = []
     for each in map(str.strip, wanted.split(",")):
         if lower.count(each.lower()) == 1:
@@ -84,15 +85,15 @@ def _label_columns(
     return columns
 
 
-def _read(path: Path, wanted: str | None) -> tuple[Samples, list[str] | None]:
+def _read(path: Path, wanted: str | None) -> Samples:
     with reading(path) as file:
         magic, label = file.read(6), str(path)
         file.seek(0)
         try:
             if magic == np.lib.format.MAGIC_PREFIX:
-                return Samples(_array(file, label), None), None
+                return Samples(_array(file, label), None)
             if magic[:4] == b"PK\x03\x04":
-                return _archive(file, label, wanted), None
+                return _archive(file, label, wanted)
         except InputError:
             raise
         except (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
@@ -101,8 +102,8 @@ def _read(path: Path, wanted: str | None) -> tuple[Samples, list[str] | None]:
             raise InputError(f"{label} is a pickle, which is never loaded: save it with numpy.save")
         size = _BYTES_FOR_TEXT * os.fstat(file.fileno()).st_size
         memory.require_room(size, f"reading {label}", "save it as .npz")
-        names, values, lines = read_table(file.read(), label)
-        return Samples(values, None, lines), names
+        names, values, lines, notes = read_table(file.read(), label)
+        return Samples(values, None, lines, names, notes)
 
 
 def read_samples(
@@ -113,16 +114,17 @@ def read_samples(
     If the number of `inputs` is known, a table of just so many columns has no labels.
     """
     if labels is not None and os.path.isfile(labels):
-        found, apart = _read(path, None)[0], _read(Path(labels), None)[0]
-        return Samples(found.X, apart.X if apart.y is None else apart.y, apart.lines)
-    (X, y, lines), names = _read(path, labels)
-    if y is not None or X.ndim != 2:
-        return Samples(X, y)
-    count = X.shape[1]
-    columns = _label_columns(names, count, labels, str(path))
+        found, apart = _read(path, None), _read(Path(labels), None)
+        return found._replace(y=apart.X if apart.y is None else apart.y, lines=apart.lines)
+    found = _read(path, labels)
+    if found.y is not None or found.X.ndim != 2:
+        return found
+    X, count = found.X, found.X.shape[1]
+    columns = _label_columns(found.names, count, labels, str(path))
     if labels is None and (outputs > 1 or not columns):
         columns = [] if count == inputs else list(range(max(count - outputs, 0), count))
     if not columns:
-        return Samples(X, None, lines)
+        return found
     memory.require_room(X.nbytes, "the inputs apart from the labels", "save both in one .npz")
-    return Samples(np.delete(X, columns, axis=1), X[:, columns], lines)
+    names = found.names and [name for i, name in enumerate(found.names) if i not in columns]
+    return found._replace(X=np.delete(X, columns, axis=1), y=X[:, columns], names=names)

@@ -57,9 +57,11 @@ def fit(
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"learn takes names, such as 'noise', not {learn!r}")
     em = Maximization(model, names) if names else None
-    X = samples.checked_inputs(X)
+    X, columns = samples.checked_inputs(X), samples.column_names(getattr(X, "columns", None))
     y = samples.checked_labels(y, len(X), model.outputs)
-    memory.require_room(memory.needed(*X.shape, int(model.K), 0), "the messages", "use fewer rows")
+    memory.require_room(
+        memory.needed(len(X), X.shape[1], int(model.K), 0), "the messages", "use fewer rows"
+    )
     if not (power := samples.power(X)):
         raise InputError("the inputs are all 0, so nothing can be learned from them")
     model, notes = em.first(model, y) if em else model, []
@@ -103,12 +105,14 @@ def fit(
         weights=outcome.W,
         variance=outcome.V,
         samples=len(X),
+        columns=columns,
     )
 
 
 def _mean_fields(fitted: Fit, X: Any) -> Array:
     if not isinstance(fitted, Fit):
         raise InputError(f"expected the result of replicakit.fit, not {type(fitted).__name__}")
+    X = samples.in_order(X, getattr(X, "columns", None), fitted.columns)
     return fields(samples.checked_inputs(X, len(fitted.weights)), fitted.weights)
 
 

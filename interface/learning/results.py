@@ -37,14 +37,15 @@ class Simulation(Ending):
     n: int
     samples: int
     seed: int
+    init: str  # the start that was used
     q: MatrixEstimate  # student^T teacher / n, with the student's units matched to the teacher's
     generalization_error: Estimate
     mse: Estimate  # of one weight
     seconds_per_iteration: float
     damping: float  # the old message's share at the end
     overlaps: NDArray[np.float64]  # q at the start and after each iteration
-    theory: Solution | None  # what state evolution reaches from the same start
-    theory_trajectory: Trajectory | None
+    theory: Solution | None = None  # what state evolution reaches from the same start
+    theory_trajectory: Trajectory | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -54,3 +55,4 @@ class Fit(Ending):
     weights: NDArray[np.float64]  # their posterior mean, n x K
     variance: NDArray[np.float64]  # the mean posterior covariance of a row, K x K
     samples: int
+    columns: tuple[str, ...] | None = None  # the inputs' names, by which new ones are ordered

@@ -54,6 +54,24 @@ def checked_inputs(given: Any, columns: int | None = None) -> Array:
     return X
 
 
+def column_names(names: Any) -> tuple[str, ...] | None:
+    """If they are text, and tell the columns apart."""
+    listed = () if names is None else tuple(names)
+    named = listed and all(isinstance(name, str) for name in listed)
+    return listed if named and len(set(listed)) == len(listed) else None
+
+
+def in_order(X: Any, names: Any, wanted: tuple[str, ...] | None) -> Any:
+    """With its columns as the fit had them, if both have names."""
+    names = column_names(names)
+    if not (names and wanted) or names == wanted:
+        return X
+    if missing := set(wanted) - set(names):
+        raise InputError(f"the inputs lack the fit's column {min(missing)!r}")
+    places = {name: i for i, name in enumerate(names)}
+    return np.asarray(X)[:, [places[name] for name in wanted]]
+
+
 def checked_labels(given: Any, samples: int, outputs: int) -> Array:
     y = _numbers("the labels", given).astype(float)
     y = y[:, None] if y.ndim == 1 else y
@@ -77,10 +95,10 @@ def departures(X: Array) -> list[str]:
     (m, n), square, found = X.shape, power(X), []
     if abs(square - 1) > 0.1 + 8 / math.sqrt(X.size):
         found.append(f"their mean square is {square:.3g}, not 1")
-    means = (np.ones(m, X.dtype) @ X).astype(float) / m
+    means = X.mean(axis=0, dtype=float)
     if m * np.mean(means**2) > square * (1.5 + 8 / math.sqrt(n)):
         found.append(f"the columns' means are about {np.sqrt(np.mean(means**2)):.2g}, not 0")
-    direction, largest = np.random.default_rng(0).standard_normal(n).astype(X.dtype), 0.0
+    direction, largest = np.asarray(np.random.default_rng(0).normal(size=n), X.dtype), 0.0
     for _ in range(12):  # the power method, which approaches from below
         direction = (X @ (direction / (np.linalg.norm(direction) + 1e-30))) @ X / m
         largest = float(np.linalg.norm(direction))

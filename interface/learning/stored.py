@@ -14,6 +14,7 @@ from replicakit.errors import InputError
 from replicakit.files import reading, write_atomically
 from replicakit.learning import memory
 from replicakit.learning.results import Fit, Status
+from replicakit.learning.samples import column_names
 from replicakit.settings import build_model, settings_of
 from replicakit.spec import Model
 
@@ -47,6 +48,7 @@ def save_fit(fitted: Fit, path: str | os.PathLike[str]) -> None:
         "replicakit": __version__,
         "model": model_to_json(fitted.model),
         **{key: getattr(fitted, key) for key in ("status", "iterations", "notes", "samples")},
+        "columns": fitted.columns,
         "variance": fitted.variance.tolist(),
         "weights": fitted.weights.tolist(),
     }
@@ -80,6 +82,7 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
             weights=weights,
             variance=variance,
             samples=int(record["samples"]),
+            columns=column_names(record.get("columns")),
         )
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error

@@ -14,6 +14,7 @@ from replicakit.errors import InputError
 from replicakit.learning import memory
 from replicakit.learning.cluster import run_jobs
 from replicakit.learning.denoisers import denoisers
+from replicakit.learning.instance import STARTS, StartName, require_instance
 from replicakit.learning.jobs import NUMBERS
 from replicakit.learning.running import (
     MAX_THREADS,
@@ -23,7 +24,6 @@ from replicakit.learning.running import (
     require_choice,
     require_seed,
 )
-from replicakit.learning.simulation import STARTS, StartName, require_instance
 from replicakit.learning.store import Record, Store, key_of
 from replicakit.learning.stored import model_to_json
 from replicakit.results import Sweep

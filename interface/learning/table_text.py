@@ -14,7 +14,9 @@ from replicakit.errors import InputError
 from replicakit.numeric.protocols import Array
 from replicakit.wording import shown
 
+LABEL_NAMES = ("y", "label", "labels", "target")
 _INDEX_NAMES = ("", "index", "id", "unnamed: 0")
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|##)")  # unlike a spreadsheet's error
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
@@ -22,6 +24,7 @@ class Table(NamedTuple):
     names: list[str] | None
     values: Array
     lines: list[int]  # of each row in the file
+    notes: list[str]
 
 
 def _decode(content: bytes) -> str:
@@ -48,7 +51,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         skipinitialspace=delimiter != "\t",
     )
     for row in reader:
-        if any(map(str.strip, row)) and not row[0].lstrip().startswith("#"):
+        if any(map(str.strip, row)) and not _COMMENT.match(row[0]):
             yield reader.line_num, row
 
 
@@ -80,31 +83,32 @@ def _header(above: list[list[str]], first: list[str]) -> list[str] | None:
     return None
 
 
-def _parsed(rows: list[tuple[int, list[str]]], skipped: int, width: int, label: str) -> Array:
-    cells = (cell.strip() for _, row in rows for cell in row[skipped:])
+def _parsed(rows: list[tuple[int, list[str]]], kept: list[int], label: str) -> Array:
+    cells = (row[i].strip() for _, row in rows for i in kept)
     commas = [cell for cell in cells if "," in cell]
     if commas and all(map(_GROUPED.fullmatch, commas)):
         raise InputError(
             f"{label}: {commas[0]!r} may have a decimal comma or a thousands separator: "
             "save the numbers with a decimal point and no separators"
         )
-    values = np.empty((len(rows), width - skipped))
-    for values_row, (line, row) in zip(values, rows, strict=True):
-        if len(row) < width or any(map(str.strip, row[width:])):
-            raise InputError(
-                f"{label}, line {line}: expected {width} columns, and found {len(row)}"
-            )
-        numbers = [_number(cell, bool(commas)) for cell in row[skipped:width]]
-        values_row[:] = numbers  # in which None becomes NaN
-        if not (finite := np.isfinite(values_row)).all():
-            column = skipped + int(np.argmin(finite))
-            what = (
-                f"{shown(row[column])} is no finite number"
-                if row[column].strip()
-                else "it is empty"
-            )
+    values = np.empty((len(rows), len(kept)))
+    for numbers, (line, row) in zip(values, rows, strict=True):
+        numbers[:] = [_number(row[i], bool(commas)) for i in kept]  # in which None becomes NaN
+        if not (finite := np.isfinite(numbers)).all():
+            cell = row[column := kept[int(np.argmin(finite))]]
+            what = f"{shown(cell)} is no finite number" if cell.strip() else "it is empty"
             raise InputError(f"{label}, line {line}, column {column + 1}: {what}")
     return values
+
+
+def _is_text(rows: list[tuple[int, list[str]]], column: int) -> bool:
+    cells = [row[column].strip() for _, row in rows]
+    return any(cells) and all(_number(cell, True) is None for cell in cells) if cells[1:] else False
+
+
+def _counts_rows(rows: list[tuple[int, list[str]]]) -> bool:
+    cells = [row[0].strip() for _, row in rows[:50]]
+    return len(cells) > 4 and any(cells == [str(i + k) for i in range(len(cells))] for k in (0, 1))
 
 
 def read_table(content: bytes, label: str) -> Table:
@@ -131,10 +135,22 @@ def read_table(content: bytes, label: str) -> Table:
     )
     if names and len(names) == width - 1:  # R gives its row names no heading
         names = ["", *names]
-    numbered = [row[0].strip() for _, row in body[:50]]
-    counts = len(numbered) > 4 and any(
-        numbered == [str(i + k) for i in range(len(numbered))] for k in (0, 1)
-    )
-    skipped = int(counts or (names is not None and names[0].lower() in _INDEX_NAMES))
-    values = _parsed(body, skipped, width, label)
-    return Table(names and names[skipped:width], values, [line for line, _ in body])
+    for line, row in body:
+        if len(row) < width or any(map(str.strip, row[width:])):
+            raise InputError(
+                f"{label}, line {line}: expected {width} columns, and found {len(row)}"
+            )
+    indexed = _counts_rows(body) or (names is not None and names[0].lower() in _INDEX_NAMES)
+    names = names and [*names, *[""] * width][:width]
+    text_columns = [
+        i
+        for i, name in enumerate(names or ())
+        if i >= indexed
+        and name.lower() not in LABEL_NAMES
+        and _number(body[0][1][i], True) is None
+        and _is_text(body, i)
+    ]
+    kept = [i for i in range(indexed, width) if i not in text_columns]
+    notes = [f"column {i + 1} of {label} holds text, and is left out" for i in text_columns]
+    lines = [line for line, _ in body]
+    return Table(names and [names[i] for i in kept], _parsed(body, kept, label), lines, notes)

@@ -78,8 +78,8 @@ def _candidates(q: Array) -> Iterator[Array]:
     K = len(q)
     if K <= 3:
         for order in itertools.permutations(np.eye(K)):
-            for signs in itertools.product((1, -1), repeat=K):
-                yield np.array(order) * signs
+            for flips in itertools.product((1, -1), repeat=K):
+                yield np.array(order) * flips
     else:
         for signs in (np.ones((K, K)), -np.ones((K, K)), np.where(q.T < 0, -1, 1)):
             yield np.eye(K) * signs
