@@ -13,6 +13,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from replicakit.errors import InputError
 from replicakit.files import require_writable, write_atomically
 from replicakit.numeric.loops import Kernel
 
+_COMPILING = threading.RLock()  # so that threads do not all compile the same loop
 _SOURCE = """import numba
 
 from {kernel.__module__} import {kernel.__name__} as kernel
@@ -139,7 +141,9 @@ def _on_first_call(name: str, source: bytes) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         if not ready:
-            ready.append(_compile(name, source, arguments))
+            with _COMPILING:
+                if not ready:
+                    ready.append(_compile(name, source, arguments))
         return ready[0](*arguments)
 
     return call

@@ -28,7 +28,7 @@ def test_a_pass_is_the_first_three_lines_of_algorithm_1(jit_off, K, m, per_sampl
     g, H = (np.concatenate([found[i] for found in each]) for i in (1, 2))
     A = -np.tensordot(squares.T, H, 1)
     with ThreadPoolExecutor(2) as pool:
-        ours, ours_omega = Graph(X, labels, channel, per_sample, 1.0, pool).send(W, C, before)
+        ours, ours_omega = Graph(X, labels, channel, per_sample, 1.0, pool, 2).send(W, C, before)
     assert ours_omega == approx(omega) and approx(A[: len(ours.A)]) == ours.A
     assert approx(x.T @ g + np.einsum("nij,nj->ni", A, W)) == ours.B
 

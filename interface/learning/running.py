@@ -72,7 +72,15 @@ def engine_for(
 ) -> Engine:
     prior, channel, seen = denoisers(model)
     labels = np.ascontiguousarray(channel.encode(y), float)
-    graph = Graph(X, labels, channel, options.variances == "per-sample", power, pool)
+    graph = Graph(
+        X,
+        labels,
+        channel,
+        options.variances == "per-sample",
+        power,
+        pool,
+        options.threads or cores(),
+    )
     return Engine(graph, prior, row_scale(model), seen)
 
 

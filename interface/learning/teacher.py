@@ -10,7 +10,7 @@ import numpy as np
 from replicakit.formula import Node
 from replicakit.learning.denoisers import denoisers
 from replicakit.numeric.amp.channel import nearest_label
-from replicakit.numeric.amp.graph import chunks
+from replicakit.numeric.amp.graph import aligned, chunks
 from replicakit.numeric.amp.threshold_units import FewUnits, ManyUnits
 from replicakit.numeric.protocols import Array
 from replicakit.proofs_checks.reference import plain
@@ -33,7 +33,7 @@ def draw_weights(model: Model, n: int, rng: np.random.Generator) -> Array:
 
 def draw_inputs(m: int, n: int, dtype: str, seed: np.random.SeedSequence, pool: Executor) -> Array:
     """Each chunk of rows has its own stream, so the threads change nothing."""
-    X, parts = np.empty((m, n), dtype), chunks(m, n)
+    X, parts = aligned((m, n), dtype), chunks(m, n)
 
     def fill(part: slice, stream: np.random.SeedSequence) -> None:
         np.random.default_rng(stream).standard_normal(dtype=X.dtype, out=X[part])

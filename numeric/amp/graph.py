@@ -1,11 +1,13 @@
 """The samples' side of an iteration: from the weights' marginals to the fields on the weights."""
 
 import itertools
+import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from replicakit.numeric.amp.channel import Channel
 from replicakit.numeric.amp.passes import averaged_pass, per_sample_pass
@@ -22,6 +24,13 @@ class Messages(NamedTuple):
     g: Array  # (m, K)
 
 
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
 def chunks(m: int, n: int) -> list[slice]:
     count = min(m, _MOST_CHUNKS, 2 * (1 + m * n // _LEAST_WORK))
     return [slice(*ends) for ends in itertools.pairwise(i * m // count for i in range(count + 1))]
@@ -35,12 +44,13 @@ class Graph:
     per_sample: bool
     power: float  # the mean of X^2
     pool: Executor
+    threads: int
 
     def send(self, W: Array, C: Array, before: Array) -> tuple[Messages, Array]:
         """The new messages, and each sample's mean field omega. `before` is the last g."""
         (m, n), K, dtype = self.X.shape, W.shape[1], self.X.dtype
         rows, columns = np.triu_indices(K)
-        units = np.zeros((K + K % 2, n), dtype)
+        units = aligned((K + K % 2, n), dtype)
         units[:K] = W.T / n**0.5
         V = spread = self.power * C.mean(axis=0)
         if self.per_sample:
@@ -51,16 +61,21 @@ class Graph:
         )
         omega, g, data = np.empty((m, K)), np.empty((m, K)), self.channel.data(V)
 
-        def run(part: slice) -> tuple[Array, Array]:
-            B, A = np.zeros_like(units), np.zeros_like(spread)
-            by_sample = (each[part] for each in (self.X, self.labels, before, omega, g))
-            loop(*by_sample, units, spread, data, B, A)
-            return B, A
+        parts = chunks(m, n)
+        own_B = aligned((len(parts), *units.shape), dtype)
+        own_A = np.zeros((len(parts), *spread.shape), spread.dtype)
+        pending = iter(list(zip(parts, own_B, own_A, strict=True)))
 
-        B, total = np.zeros((K, n)), np.zeros(spread.shape)
-        for own_B, own_A in self.pool.map(run, chunks(m, n)):
-            B += own_B[:K]
-            total += own_A
+        def work() -> None:
+            for part, B, A in pending:  # whichever thread is free takes the next
+                by_sample = (each[part] for each in (self.X, self.labels, before, omega, g))
+                loop(*by_sample, units, spread, data, B, A)
+
+        helpers = [self.pool.submit(work) for _ in range(min(self.threads, len(parts)) - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+        B, total = own_B[:, :K].sum(axis=0).astype(float), own_A.sum(axis=0).astype(float)
         if self.per_sample:
             A = np.empty((n, K, K))
             A[:, rows, columns] = A[:, columns, rows] = total.T / n
