@@ -83,6 +83,13 @@ def test_the_hard_phase_of_three_units():
     assert informed.diagonal().min() > 0.8 and np.ptp(blind, axis=0).max() < 0.05
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_last_wrong_weight_is_found(binary, seed):
+    found = rk.amp(binary, 1000, 2.5, seed=seed)
+    assert found.status == "perfect" and found.mse.value < 1e-9
+    assert len(found.overlaps) == found.iterations + 1
+
+
 def test_many_units_stay_recovered():
     found = rk.amp(rk.model("committee", K=5, prior="binary"), 100, 8, init="informed")
     assert found.status == "perfect" and found.mse.value < 1e-9

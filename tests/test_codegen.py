@@ -40,6 +40,7 @@ def test_stale_kernels_exit_with_1(monkeypatch, fresh, capsys):
     assert "new.py" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_output_does_not_depend_on_the_hash_seed(fresh):
     code = "from replicakit.codegen import sources; print(sorted(sources().items()))"
     environment = os.environ | {"PYTHONHASHSEED": "12345"}

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import replicakit as rk
-from replicakit.proofs_checks.battery import battery
 
 FOLDER = Path(__file__).parent.parent / "examples"
 CONTINUOUS = ["specialization", "instability"]
@@ -32,18 +31,24 @@ TRANSITIONS = {
     "unequal-weights": CONTINUOUS,
     "wide-relu-committee": CONTINUOUS,
 }
-# Their references take seconds for each point, so only their channels are compared.
-COSTLY = {"committee-2", "max-pooling", "noisy-square", "product", "relu-network"}
+COSTLY = {"committee-2", "committee-3", "max-pooling", "noisy-square", "product", "relu-network"}
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.toml")))
 def test_an_example(name):
-    model = rk.model(FOLDER / f"{name}.toml")
-    found = rk.thresholds(model)
+    found = rk.thresholds(rk.model(FOLDER / f"{name}.toml"))
     assert [each.name for each in found] == TRANSITIONS[name]
     assert all(each.error < (1e-4 if name == "ratio" else 1e-6) * float(each) for each in found)
-    checks = [run() for run in battery(model)[: 1 if name in COSTLY else None]]
-    assert [check for check in checks if not check.passed] == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in TRANSITIONS],
+)
+def test_its_checks_pass(name):
+    assert [
+        check for check in rk.check(rk.model(FOLDER / f"{name}.toml")) if not check.passed
+    ] == []
 
 
 def test_the_committee_as_a_file_is_the_built_in(gaussian):

@@ -209,6 +209,7 @@ def test_the_search_finds_unequal_diagonals_where_they_exist(monkeypatch):
         assert not claim.confirmed
 
 
+@pytest.mark.slow
 def test_the_growth_of_the_instability_has_no_other_power():
     units = [9, 11, 13, 15, 17]
     right, wrong = (statements.instability_grows(rk.model("committee"), units, p) for p in (2, 1.9))

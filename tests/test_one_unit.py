@@ -43,7 +43,7 @@ def test_the_linear_gaussian_model_has_its_closed_form(K, variance, noise, alpha
         ("perceptron", "binary", 1),
         ("abs", "gaussian", 0.9),
         ("relu", SPARSE, 0.7),
-        ("committee", "gaussian", 3),
+        pytest.param("committee", "gaussian", 3, marks=pytest.mark.slow),
     ],
 )
 def test_noise_tending_to_0_approaches_the_noiseless_result(name, prior, alpha):

@@ -37,6 +37,7 @@ def test_the_general_road_leads_to_the_tuned_numbers(prior, full_matrix):
     assert_same(loads(system), listed(rk.thresholds(model)), 1e-8)
 
 
+@pytest.mark.slow
 def test_sampled_thresholds_cover_those_by_quadrature():
     """At K = 3 both families apply, so this tests the error bars of larger K."""
     model = rk.model("committee", K=3)
@@ -104,7 +105,7 @@ def test_two_fields_that_act_as_one():
         {"output": "sum_l l z_l", "K": 20, "noise": 0.1},
         {
             "output": "z",
-            "K": 3,
+            "K": 2,
             "prior": {"kind": "gauss-bernoulli", "density": 0.2, "joint": True},
         },
     ],

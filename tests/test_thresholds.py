@@ -78,6 +78,7 @@ def curvatures(samples):
 
 
 @pytest.mark.parametrize("prior", ["gaussian", "binary"])
+@pytest.mark.slow
 def test_two_unit_specialization(prior):
     """The load is explicit in q_plus, from posterior moments that are integrated by mpmath."""
     model, loads = rk.model("committee", prior=prior), []

@@ -104,11 +104,26 @@ def _explains(graph: Graph, noise: float, y: Array, outcome: Outcome) -> bool:
 def run(
     model: Model, engine: Engine, y: Array, start: Start, options: Options, watch: Watch
 ) -> tuple[Outcome, list[str]]:
-    """The outcome, and a note if it is no answer."""
-    outcome = engine.run(start, options.steps, options.tolerance, watch)
-    if outcome.status == "perfect" and not _explains(engine.graph, float(model.noise), y, outcome):
-        note = "AMP became certain of weights that do not give the labels"
-        return outcome._replace(status="diverged"), [note]
+    """The outcome, and a note if it is no answer.
+
+    The variance of discrete weights can collapse while one or two are still wrong. The labels show
+    that, and AMP then goes on with as much doubt as a few wrong weights deserve.
+    """
+    done, root = 0, engine.scale.root
+    for wrong in (2, 8, None):
+
+        def counted(step: int, W: Array, done: int = done) -> None:
+            watch(done + step, W)
+
+        outcome = engine.run(start, options.steps - done, options.tolerance, counted)
+        outcome = outcome._replace(iterations=(done := done + outcome.iterations))
+        if outcome.status != "perfect" or _explains(engine.graph, float(model.noise), y, outcome):
+            break
+        if wrong is None or done == options.steps:
+            note = "AMP became certain of weights that do not give the labels"
+            return outcome._replace(status="diverged"), [note]
+        doubt = min(4 * wrong / len(outcome.W), 0.2)
+        start = Start(outcome.W, doubt * (root @ root)[None], 0 * outcome.g)
     notes = {
         "diverged": ["AMP diverged, with more damping too"],
         "not converged": [f"AMP had not converged after {options.steps} iterations"],
