@@ -81,7 +81,7 @@ def engine_for(
         pool,
         options.threads or cores(),
     )
-    return Engine(graph, prior, row_scale(model), seen)
+    return Engine(graph, prior, row_scale(model), seen, bool(model.prior.atoms))
 
 
 def blind_start(engine: Engine, spectral: bool, rng: np.random.Generator) -> Start:

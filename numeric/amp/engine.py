@@ -18,6 +18,7 @@ from replicakit.numeric.protocols import Array
 
 Status = Literal["converged", "perfect", "not converged", "diverged"]
 _PERFECT, _LEAST_VARIANCE = 1e-9, 1e-12  # of the prior's variance
+_DECIDED = 0.02  # the variance of all discrete weights together, below which they are rounded
 _WINDOW, _LEAST_SHARE, _RESTARTS = 8, 0.2, (1.0, 0.5, 0.2)
 SPECTRAL_OVERLAP = 0.02
 
@@ -74,6 +75,7 @@ class Engine:
     prior: RowDenoiser
     scale: Scale  # of the prior
     seen: Array  # the projector on the directions of a row that the labels depend on
+    discrete: bool  # whether the weights take finitely many values
 
     def _variance(self, C: Array) -> float:
         """What is left of the prior's, in the directions that are seen."""
@@ -155,6 +157,9 @@ class Engine:
                 status = "diverged"
                 break
             change, held, g, W, C = next_W - W, new, new.g, next_W, next_C
+            if self.discrete and self._variance(C) * len(W) < _DECIDED:
+                # Soon no sample would be near a threshold, and the next step would forget all.
+                W, C = self._marginals(new._replace(B=1e3 * new.B, A=1e3 * new.A))
             last_variance, variance = variance, self._variance(C)
             size = float(np.sqrt(np.mean(change**2) / (whole * variance))) / share
             damping.record(change, size, variance)
