@@ -88,6 +88,7 @@ def test_the_last_wrong_weight_is_found(binary, seed):
     found = rk.amp(binary, 1000, 2.5, seed=seed)
     assert found.status == "perfect" and found.mse.value < 1e-9
     assert len(found.overlaps) == found.iterations + 1
+    assert found.generalization_error.value <= found.generalization_error.error < 1e-5
 
 
 def test_many_units_stay_recovered():

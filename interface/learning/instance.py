@@ -49,8 +49,9 @@ def _test_error(model: Model, W: Array, outcome: Outcome, rng: np.random.Generat
     K, both = W.shape[1], np.hstack([W, outcome.W]) / math.sqrt(len(W))
     root, count = np.linalg.qr(both, mode="r"), 100_000 if K <= 2 else 200_000 // K
     z, omega = np.hsplit(rng.standard_normal((count, len(root))) @ root, 2)
-    misses = denoisers(model).channel.mean(omega, outcome.V) - teacher.draw_labels(model, z, rng)
-    return _mean((misses**2).sum(axis=1) / 2)
+    y = teacher.draw_labels(model, z, rng)
+    found = _mean(((denoisers(model).channel.mean(omega, outcome.V) - y) ** 2).sum(axis=1) / 2)
+    return Estimate(found.value, max(found.error, float(y.var()) / count))  # rarer misses go unseen
 
 
 def _start(engine: Engine, init: StartName, W: Array, rng: np.random.Generator) -> Start:
