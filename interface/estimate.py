@@ -58,3 +58,8 @@ class MatrixEstimate:
 
     def __getitem__(self, index: tuple[int, int]) -> Estimate:
         return Estimate(float(self.value[index]), self.error)
+
+
+def sample_mean(terms: NDArray[np.float64]) -> Estimate:
+    """With its standard error."""
+    return Estimate(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(len(terms)))

@@ -56,29 +56,35 @@ def standard_components(prior: Prior, terms: int = 1) -> list[tuple[float, float
     ]
 
 
-def standard_rows(model: Model) -> tuple[Array, Array, Array]:
-    """The weights, means and covariances of the whole row as a standardized Gaussian mixture."""
-    prior, K, (mean, root) = model.prior, int(model.K), row_scale(model)
+def row_components(prior: Prior, K: int) -> tuple[Array, Array, Array]:
+    """The chance of each component of the whole row, and its units' means and variances."""
     choices = (
         [(each,) * K for each in prior.components]
         if prior.joint
         else itertools.product(prior.components, repeat=K)
     )
     weights, means, variances = np.moveaxis(np.array(list(choices), float), -1, 0)
+    return weights[:, 0] if prior.joint else weights.prod(axis=1), means, variances
+
+
+def standard_rows(model: Model) -> tuple[Array, Array, Array]:
+    """The weights, means and covariances of the whole row as a standardized Gaussian mixture."""
+    chances, means, variances = row_components(model.prior, int(model.K))
+    mean, root = row_scale(model)
     inverse = np.linalg.inv(root)
-    covariances = (inverse * variances[:, None, :]) @ inverse
-    return (
-        weights[:, 0] if prior.joint else weights.prod(axis=1),
-        (means - mean) @ inverse,
-        covariances,
-    )
+    return chances, (means - mean) @ inverse, (inverse * variances[:, None, :]) @ inverse
+
+
+def is_mirrored(prior: Prior) -> bool:
+    """Whether reversing every weight leaves the components as they are."""
+    return {each._replace(mean=-each.mean) for each in prior.components} == set(prior.components)
 
 
 def is_even(prior: Prior) -> bool:
     """Whether reversing one weight leaves the row's law as it is, given a covariance like I."""
     if prior.joint:
         return not any(each.mean for each in prior.components)
-    return {each._replace(mean=-each.mean) for each in prior.components} == set(prior.components)
+    return is_mirrored(prior)
 
 
 def entropy(components: list[tuple[float, float, float]]) -> float:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Status = Literal["converged", "perfect", "not converged", "diverged"]  # how AMP ended
+CONVERGED = ("converged", "perfect")
 
 
 class Point(NamedTuple):

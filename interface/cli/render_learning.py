@@ -1,6 +1,5 @@
 """The results of AMP on standard output."""
 
-import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +9,10 @@ import numpy as np
 
 from replicakit import export
 from replicakit.cli import render
-from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.estimate import MatrixEstimate, sample_mean
 from replicakit.files import write_atomically
 from replicakit.learning.results import Ending, Fit, Simulation
+from replicakit.numeric.protocols import CONVERGED
 from replicakit.results import Sweep
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -
     error = None
     if samples.y is not None and len(means) > 1:
         terms = ((means - checked_labels(samples.y, *means.shape)) ** 2).sum(axis=1) / 2
-        error = Estimate(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(len(terms)))
+        error = sample_mean(terms)
     rows = (
         ",".join(f"{round(x, 9) + 0:.6g}" for x in row)
         for row in zip(*columns.values(), strict=True)
@@ -161,7 +161,7 @@ def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -
 
 def sweep(found: Sweep, store: Path, out: Path | None, json: bool) -> int:
     """Returns the exit status."""
-    failed = sum(row["status"] not in ("converged", "perfect") for row in found.rows)
+    failed = sum(row["status"] not in CONVERGED for row in found.rows)
     if json:
         render.json(runs=found.rows, new=found.new)
         return int(failed > 0)

@@ -1,6 +1,5 @@
 """Choose a model's two denoisers, by the structure that also chooses its potentials."""
 
-import itertools
 import math
 from functools import lru_cache
 from typing import NamedTuple
@@ -51,12 +50,8 @@ def _mixture(model: Model) -> priors.Mixture:
     if prior.gaussian:
         mean, root = row_law.row_scale(model)
         return priors.Mixture(np.ones(1), mean[None], root[None])
-    present = [each for each in prior.components if each.weight]
-    rows = (
-        [(each,) * K for each in present] if prior.joint else itertools.product(present, repeat=K)
-    )
-    weights, means, variances = np.moveaxis(np.array(list(rows), float), -1, 0)
-    chances = weights[:, 0] if prior.joint else weights.prod(axis=1)
+    components = row_law.row_components(prior, K)
+    chances, means, variances = (each[components[0] > 0] for each in components)
     return priors.Mixture(chances, means, np.sqrt(variances)[:, None] * np.eye(K))
 
 

@@ -72,7 +72,7 @@ def fit(
 
     with options.pool() as pool:
         engine = engine_for(model, X, y, power, options, pool)
-        if found := samples.departures(X):
+        if found := samples.departures(X, power):
             notes.append(
                 f"the inputs are far from i.i.d. standard ones, so the theory does not apply and "
                 f"AMP may fail: {'; '.join(found)}. Centre and whiten them"

@@ -8,7 +8,7 @@ import numpy as np
 
 from replicakit import inputs
 from replicakit.errors import InputError
-from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.estimate import Estimate, MatrixEstimate, sample_mean
 from replicakit.learning import memory, teacher
 from replicakit.learning.denoisers import denoisers
 from replicakit.learning.results import Simulation
@@ -40,17 +40,15 @@ def require_instance(model: Model, n: object, alpha: object, dtype: object) -> t
     return m, n, memory.needed(m, n, int(model.K), 4 if dtype == "float32" else 8)
 
 
-def _mean(terms: Array) -> Estimate:
-    return Estimate(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(len(terms)))
-
-
 def _test_error(model: Model, W: Array, outcome: Outcome, rng: np.random.Generator) -> Estimate:
     """On a fresh input the teacher's and the student's fields are jointly Gaussian."""
     K, both = W.shape[1], np.hstack([W, outcome.W]) / math.sqrt(len(W))
     root, count = np.linalg.qr(both, mode="r"), 100_000 if K <= 2 else 200_000 // K
     z, omega = np.hsplit(rng.standard_normal((count, len(root))) @ root, 2)
     y = teacher.draw_labels(model, z, rng)
-    found = _mean(((denoisers(model).channel.mean(omega, outcome.V) - y) ** 2).sum(axis=1) / 2)
+    found = sample_mean(
+        ((denoisers(model).channel.mean(omega, outcome.V) - y) ** 2).sum(axis=1) / 2
+    )
     return Estimate(found.value, max(found.error, float(y.var()) / count))  # rarer misses go unseen
 
 
@@ -112,7 +110,7 @@ def simulate(
         init=init,
         q=MatrixEstimate(T @ overlaps[-1], math.sqrt(max(spread, 0) / n)),
         generalization_error=test_error,
-        mse=_mean(((student - W) ** 2).mean(axis=1)),
+        mse=sample_mean(((student - W) ** 2).mean(axis=1)),
         seconds_per_iteration=outcome.seconds,
         damping=1 - outcome.share,
         overlaps=T @ np.array(overlaps),

@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from replicakit import api, catalog, inputs, plots
+from replicakit.estimate import sample_mean
 from replicakit.learning.store import Record
 from replicakit.learning.sweeping import sweep
+from replicakit.numeric.protocols import CONVERGED
 from replicakit.results import Sweep
 
 _PANELS = (  # a title, the model's settings, the largest load, and the loads of AMP
@@ -26,13 +28,12 @@ def _draw_runs(axes: Axes, rows: list[Record], name: str, colour: str) -> None:
     """A load at which some run did not converge has an open marker."""
     for alpha in {row["alpha"] for row in rows}:
         runs = [row for row in rows if row["alpha"] == alpha]
-        values = np.array([row[name] for row in runs])
-        error = values.std(ddof=1) / math.sqrt(len(values))
-        face = colour if all(row["status"] in ("converged", "perfect") for row in runs) else "white"
+        mean = sample_mean(np.array([row[name] for row in runs]))
+        face = colour if all(row["status"] in CONVERGED for row in runs) else "white"
         axes.errorbar(
             alpha,
-            values.mean(),
-            error,
+            mean.value,
+            mean.error,
             fmt="o",
             color=colour,
             mfc=face,
@@ -90,7 +91,7 @@ def figure(
             _draw_runs(axes, list(runs.rows), name, colour)
     label = f"AMP runs, n = {n:,}: mean and standard error of {seeds}"
     legend.append(Line2D([], [], color=plots.COLOURS[0], marker="o", linestyle="", label=label))
-    if not all(row["status"] in ("converged", "perfect") for row in rows):
+    if not all(row["status"] in CONVERGED for row in rows):
         label = "some did not converge"
         legend.append(
             Line2D([], [], color=plots.COLOURS[0], marker="o", mfc="w", ls="", label=label)

@@ -1,16 +1,14 @@
 """What AMP returns."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.numeric.protocols import CONVERGED, Status
 from replicakit.results import Solution, Trajectory
 from replicakit.spec import Model
-
-Status = Literal["converged", "perfect", "not converged", "diverged"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -24,7 +22,7 @@ class Ending:
 
     @property
     def converged(self) -> bool:
-        return self.status in ("converged", "perfect")
+        return self.status in CONVERGED
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -90,9 +90,9 @@ def power(X: Array) -> float:
     return float(np.einsum("ij,ij->i", X, X).sum(dtype=float)) / X.size
 
 
-def departures(X: Array) -> list[str]:
-    """How the inputs differ from i.i.d. standard ones, by more than chance would have them."""
-    (m, n), square, found = X.shape, power(X), []
+def departures(X: Array, square: float) -> list[str]:
+    """How the inputs differ from i.i.d. standard ones, beyond chance. `square` is their power."""
+    (m, n), found = X.shape, []
     if abs(square - 1) > 0.1 + 8 / math.sqrt(X.size):
         found.append(f"their mean square is {square:.3g}, not 1")
     means = X.mean(axis=0, dtype=float)

@@ -13,8 +13,9 @@ from replicakit import __version__
 from replicakit.errors import InputError
 from replicakit.files import reading, write_atomically
 from replicakit.learning import memory
-from replicakit.learning.results import Fit, Status
+from replicakit.learning.results import Fit
 from replicakit.learning.samples import column_names
+from replicakit.numeric.protocols import Status
 from replicakit.settings import build_model, settings_of
 from replicakit.spec import Model
 

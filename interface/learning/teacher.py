@@ -14,7 +14,7 @@ from replicakit.numeric.amp.graph import aligned, chunks
 from replicakit.numeric.amp.threshold_units import FewUnits, ManyUnits
 from replicakit.numeric.protocols import Array
 from replicakit.proofs_checks.reference import plain
-from replicakit.row_law import row_scale
+from replicakit.row_law import is_mirrored, row_scale
 from replicakit.spec import Model
 
 
@@ -92,8 +92,7 @@ def _is_symmetry(model: Model, T: Array) -> bool:
     prior, (mean, root) = model.prior, row_scale(model)
     if not (np.allclose(T @ mean, mean) and np.allclose(T @ root @ T.T, root)):
         return False
-    even = {each._replace(mean=-each.mean) for each in prior.components} == set(prior.components)
-    if not prior.gaussian and ((T % 1).any() or ((T < 0).any() and not even)):
+    if not prior.gaussian and ((T % 1).any() or ((T < 0).any() and not is_mirrored(prior))):
         return False
     z = np.random.default_rng(0).standard_normal((400, len(T))) @ root + mean
     return np.allclose(_clean(model, z), _clean(model, z @ T.T))

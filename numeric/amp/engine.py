@@ -7,16 +7,15 @@ to the weights, so Onsager's term stays right and the fixed points are those of 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from replicakit.numeric.amp.graph import Graph, Messages
 from replicakit.numeric.amp.priors import RowDenoiser, eigenvalues, exchangeable
 from replicakit.numeric.ansatz import Scale
-from replicakit.numeric.protocols import Array
+from replicakit.numeric.protocols import Array, Status
 
-Status = Literal["converged", "perfect", "not converged", "diverged"]
 _PERFECT, _LEAST_VARIANCE = 1e-9, 1e-12  # of the prior's variance
 _DECIDED = 0.02  # the variance of all discrete weights together, below which they are rounded
 _WINDOW, _LEAST_SHARE, _RESTARTS = 8, 0.2, (1.0, 0.5, 0.2)
