@@ -2,18 +2,21 @@
 
 import inspect
 import itertools
-import math
 import re
 import zlib
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from flint import arb
 
 from replicakit import numeric
 from replicakit.catalog import BUILT_IN
 from replicakit.files import write_atomically
 from replicakit.symbolic.derivation import derive_model
 from replicakit.symbolic.families import family_parts
-from replicakit.symbolic.printers.code import DOUBLE, PRECISE, print_index, print_module
+from replicakit.symbolic.printers.code import TARGETS, print_index, print_module
+from replicakit.symbolic.rbm import rbm_parts
 
 _PRINTED_BY = re.compile(r"^Printed by sympy .*$", re.MULTILINE)
 _PROBES = (  # two fields and two variances
@@ -26,17 +29,17 @@ _PROBES = (  # two fields and two variances
 
 def sources() -> dict[str, str]:
     """The text of every generated file, by name."""
-    files, index = {}, {}
+    parts, index = [*family_parts(), *rbm_parts()], {}
     for model in BUILT_IN:
-        parts = derive_model(model).parts
-        index[model.digest] = (str(model), {role: part.module for role, part in parts.items()})
-        for part, target in itertools.product(parts.values(), (DOUBLE, PRECISE)):
-            name = f"{part.module}{target.suffix}.py"
-            if name not in files and (text := print_module(part, target)):
-                files[name] = text
-    for part in family_parts():
-        files[f"{part.module}.py"] = print_module(part, DOUBLE) or ""
-    return files | {"__init__.py": print_index(index)}
+        roles = derive_model(model).parts
+        index[model.digest] = (str(model), {role: part.module for role, part in roles.items()})
+        parts += roles.values()
+    files = {"__init__.py": print_index(index)}
+    for part, target in itertools.product(parts, TARGETS):
+        name = f"{part.module}{target.suffix}.py"
+        if name not in files and (text := print_module(part, target)):
+            files[name] = text
+    return files
 
 
 def regenerate(*, check: bool = False) -> tuple[str, ...]:
@@ -72,9 +75,8 @@ def _is_current(path: Path, fresh: str) -> bool:
     except (ArithmeticError, ImportError, NameError, SyntaxError, TypeError, ValueError):
         return False
     return old_facts == facts and all(
-        math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-13 * max(map(abs, row)))
-        for old_row, row in zip(old_values, values, strict=True)
-        for old, new in zip(old_row, row, strict=True)
+        np.allclose(old, new, 1e-7, 1e-13 * np.nanmax(np.abs([0, *new])), equal_nan=True)
+        for old, new in zip(old_values, values, strict=True)
     )
 
 
@@ -89,8 +91,10 @@ def _behaviour(source: str) -> tuple[dict[str, object], list[list[float]]]:
             continue
         signature = inspect.signature(function)
         facts[name] = str(signature)
-        for probe, label in itertools.product(_PROBES, module.get("LABELS", (0.0,))):
-            result = function(*(_argument(each, probe, label) for each in signature.parameters))
+        for probe, label in itertools.product(_PROBES, module.get("LABELS", (0.5,))):
+            given = [_argument(each, probe, label) for each in signature.parameters]
+            balls = "analytic" in signature.parameters
+            result = function(*([*map(arb, given[:-1]), False] if balls else given))
             values.append([float(x) for x in (result if isinstance(result, tuple) else [result])])
     return facts, values
 
@@ -100,6 +104,8 @@ def _argument(name: str, probe: tuple[float, ...], label: float) -> float:
     first, second, variance_plus, variance_minus = probe
     if name == "y":
         return label
+    if name.endswith("exponent"):
+        return 1 + variance_plus + variance_minus
     if name.startswith(("omega", "B", "z")):
         return second if name.endswith("2") else first
     variance = variance_minus if name.endswith("minus") else variance_plus

@@ -133,7 +133,7 @@ def _derive_gaussian(prior: Prior, units: int) -> Part:
         Section("The prior", steps),
         (
             Kernel("denoiser", _DENOISER, (*B, *r), Body(_denoiser_outputs(denoiser, frame))),
-            Kernel("potential", f"{_POTENTIAL}.", r, Body(outputs), precise=True),
+            Kernel("potential", f"{_POTENTIAL}.", r, Body(outputs), targets=("double", "precise")),
         ),
         {"FAMILY": "gaussian", "RECOVERY_IS_STABLE": stable},
     )
@@ -214,8 +214,16 @@ def _derive_atoms(prior: Prior, units: int) -> Part:
         Section("The prior", steps),
         (
             Kernel("denoiser", _DENOISER, (*B, *r), denoiser),
-            Kernel("integrand", summary, (*B, *r), Body(outputs, where), precise=True),
-            Kernel("entropy", "The entropy of a row of weights.", (), entropy, precise=True),
+            Kernel(
+                "integrand", summary, (*B, *r), Body(outputs, where), targets=("double", "precise")
+            ),
+            Kernel(
+                "entropy",
+                "The entropy of a row of weights.",
+                (),
+                entropy,
+                targets=("double", "precise"),
+            ),
         ),
         {
             "FAMILY": "atoms",

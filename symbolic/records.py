@@ -7,6 +7,7 @@ from typing import Literal
 import sympy as sp
 
 Kind = Literal["definition", "assumption", "derived", "identity"]
+TargetName = Literal["double", "precise", "ball"]  # numba, mpmath and Arb
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Kernel:
     summary: str
     arguments: tuple[sp.Symbol, ...]
     bodies: Body | Mapping[sp.Expr, Body]
-    precise: bool = False  # also printed for mpmath
+    targets: tuple[TargetName, ...] = ("double",)
 
 
 @dataclass(frozen=True, slots=True)

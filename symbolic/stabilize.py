@@ -37,12 +37,16 @@ def group_by(expression: sp.Expr, scales: Sequence[sp.Symbol]) -> sp.Expr:
 
 
 def logarithm(expression: sp.Expr) -> sp.Expr:
-    """ln of a sum of products of phi, Phi and Phi2, none of which may underflow on the way."""
-    if expression.is_Add:
+    """ln of a sum of products of phi, Phi, Phi2 and gamma, none of which may leave the range."""
+    if expression.is_Add and expression.has(phi, Phi, Phi2):
         first, rest = expression.as_two_terms()
         return logaddexp(logarithm(first), logarithm(rest))
     if expression.is_Mul:
         return sp.Add(*map(logarithm, expression.args))
+    if isinstance(expression, sp.gamma):
+        return sp.loggamma(*expression.args)
+    if expression.is_Pow and isinstance(expression.base, sp.gamma):
+        return expression.exp * logarithm(expression.base)
     if isinstance(expression, Phi2):
         return log_ndtr2(*_carry_correlation(*expression.args))
     if isinstance(expression, Phi):

@@ -197,7 +197,7 @@ def derive_channel(name: str, output: Node, units: int) -> Part:
             "Integrands over omega ~ N(0, q) of Psi and its derivatives in the eigenvalues of q.",
             (*omega, *V),
             _integrand_body(Z, frame),
-            precise=True,
+            targets=("double", "precise"),
         ),
         Kernel(
             "generalization_error",

@@ -28,7 +28,7 @@ q, V = sp.symbols("q V", positive=True)
 
 
 def compiled(bodies, *arguments, target=DOUBLE):
-    kernel = Kernel("f", "A test.", arguments, bodies, precise=True)
+    kernel = Kernel("f", "A test.", arguments, bodies, targets=("double", "precise"))
     module = {}
     exec(print_module(Part("test", "a test", Section("", ()), (kernel,)), target), module)
     return module["f"]

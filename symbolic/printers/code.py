@@ -1,4 +1,4 @@
-"""Kernels as Python source, for numba in doubles and for mpmath at any precision."""
+"""Kernels as Python source, for numba in doubles, mpmath at any precision and Arb's balls."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from replicakit.symbolic.records import Body, Kernel, Part
+from replicakit.symbolic.records import Body, Kernel, Part, TargetName
 
 _SPECIAL = "replicakit.numeric.special"
 _HOMES = {  # of the special functions that are not in `normal`
@@ -18,19 +18,23 @@ _HOMES = {  # of the special functions that are not in `normal`
     "truncated": "interval",
 }
 _ELEMENTARY = ("exp", "log", "log1p", "asin", "atan", "tanh", "erf", "sin", "cos", "cosh")
+_ENTIRE = ("exp", "erf", "npdf", "ndtr")  # any other function of balls must check its argument
 _RENAMED = {"phi": "npdf", "Phi": "ndtr"}
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    name: TargetName
     suffix: str  # of the module's name
     library: str  # where exp, log, sqrt and pi come from
     number: str  # the annotation of a number
     decorator: str
 
 
-DOUBLE = Target("", "math", "float", "@kernel\n")
-PRECISE = Target("_mp", "mp", "mp.mpf", "")
+DOUBLE = Target("double", "", "math", "float", "@kernel\n")
+PRECISE = Target("precise", "_mp", "mp", "mp.mpf", "")
+BALL = Target("ball", "_ball", "ball", "ball.Ball", "")
+TARGETS = DOUBLE, PRECISE, BALL
 
 
 def header(origin: str) -> str:
@@ -110,6 +114,46 @@ class _Printer(StrPrinter):
         return root if exponent.p == 1 else f"{root}**{exponent.p}"
 
 
+class _BallPrinter(_Printer):
+    """Every function with a cut gets the flag `analytic`. Without it an integral can be false."""
+
+    def _call(self, name: str, *arguments: sp.Basic) -> str:
+        flag = [] if name in _ENTIRE else ["analytic"]
+        return f"ball.{name}({', '.join([*map(self._print, arguments), *flag])})"
+
+    def _print_Function(self, call: sp.Function) -> str:
+        name = call.func.__name__
+        if name == "item":
+            return super()._print_Function(call)
+        return self._call(_RENAMED.get(name, name), *call.args)
+
+    def _print_Max(self, call: sp.Max) -> str:
+        return self._call("larger", *sp.ordered(call.args))
+
+    def doprint(self, expression: sp.Basic) -> str:
+        if expression.has(sp.Min, sp.Abs, sp.Heaviside, sp.floor, sp.Piecewise, sp.Float, sp.E):
+            raise ValueError(f"{expression} has no rule in ball arithmetic")
+        return super().doprint(expression)
+
+    def _print_Integer(self, number: sp.Integer) -> str:
+        return str(number.p)
+
+    def _print_Rational(self, number: sp.Rational) -> str:
+        return f"ball.ratio({number.p}, {number.q})"
+
+    def _print_Pi(self, _: sp.Expr) -> str:
+        return "ball.pi()"
+
+    def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
+        base, exponent = power.args
+        if not (2 * exponent).is_Integer:
+            return self._call("power", base, exponent)
+        if exponent < 0:
+            return super()._print_Pow(power)
+        whole = self._print(base) if exponent.is_Integer else self._call("sqrt", base)
+        return whole if exponent.p == 1 else f"ball.repeated({whole}, {exponent.p})"
+
+
 def _assignments(body: Body) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
     """What the outputs need, with common subexpressions named, each before its first use."""
     named = dict(body.where) | {
@@ -140,8 +184,9 @@ def _assignments(body: Body) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
 
 
 def _print_body(body: Body, printer: _Printer) -> list[str]:
+    whole = "ball.ratio({}, 1)" if printer.target is BALL else "{}.0"
     lines = [  # a whole number would change the type of the returned tuple
-        f"{symbol} = {printer.doprint(value)}{'.0' if value.is_Integer else ''}"
+        f"{symbol} = {(whole if value.is_Integer else '{}').format(printer.doprint(value))}"
         for symbol, value in _assignments(body)
     ]
     return [*lines, f"return {', '.join(body.outputs)}"]
@@ -157,13 +202,16 @@ def _print_kernel(kernel: Kernel, printer: _Printer) -> str:
             lines += [f"    {line}" for line in _print_body(body, printer)]
         lines.append('raise ValueError("the channel cannot produce this label")')
     number, count = printer.target.number, len(sample.outputs)
-    arguments = ", ".join(f"{argument}: {number}" for argument in kernel.arguments)
+    flag = ["analytic: bool"] * (printer.target is BALL)
+    arguments = ", ".join([*(f"{argument}: {number}" for argument in kernel.arguments), *flag])
     returns = number if count == 1 else f"tuple[{', '.join([number] * count)}]"
     head = f"{printer.target.decorator}def {kernel.name}({arguments}) -> {returns}:"
     return "\n    ".join([head, f'"""{kernel.summary}"""', *lines])
 
 
 def _imports(code: str, printer: _Printer) -> str:
+    if printer.target is BALL:
+        return f"from {_SPECIAL} import ball"
     if printer.target is PRECISE:
         library, modules = "import mpmath as mp", {"precise": printer.special}
     else:
@@ -188,11 +236,11 @@ def _constants(constants: Mapping[str, object]) -> str:
 
 def print_module(part: Part, target: Target) -> str | None:
     """The module's source, or None if it has no kernel for this target."""
-    printer = _Printer(target)
-    kernels = [k for k in part.kernels if k.precise or target is DOUBLE]
+    printer = (_BallPrinter if target is BALL else _Printer)(target)
+    kernels = [k for k in part.kernels if target.name in k.targets]
     if not kernels:
-        bare = target is DOUBLE and f"{header(part.origin)}\n{_constants(part.constants)}\n"
-        return bare or None
+        bare = target is DOUBLE and not part.kernels
+        return f"{header(part.origin)}\n{_constants(part.constants)}\n" if bare else None
     code = "\n\n\n".join(_print_kernel(kernel, printer) for kernel in kernels)
     top = (header(part.origin).rstrip(), _imports(code, printer), _constants(part.constants))
     return "\n\n".join(filter(None, top)) + f"\n\n\n{code}\n"

@@ -1,0 +1,102 @@
+"""Hopfield's retrieval states at zero temperature, from the replica-symmetric potential."""
+
+from functools import cache
+
+import sympy as sp
+
+from replicakit.symbolic.functions import E, phi
+from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
+
+alpha, beta, m, q, r, C, y = sp.symbols("alpha beta m q r C y", positive=True)
+_H, _Z = sp.symbols("h z", real=True)
+_RATIO = sp.Symbol("ratio", positive=True)
+
+
+def _mean_size(mean: sp.Expr, spread: sp.Expr) -> sp.Expr:
+    """E |mean + spread z|, from the two sides of the kink."""
+    a, b = sp.symbols("a b", positive=True)
+    primitive = sp.integrate(sp.expand((a + b * _Z) * phi(_Z).rewrite(sp.exp)), _Z)
+    ends = sum(sp.limit(primitive, _Z, end) for end in (sp.oo, -sp.oo))
+    return sp.expand(ends - 2 * primitive.subs(_Z, -a / b)).subs({a: mean, b: spread})
+
+
+def _zero_temperature() -> tuple[sp.Expr, list[Step]]:
+    gap, site = 1 - beta * (1 - q), sp.log(2 * sp.cosh(beta * _H)) / beta
+    patterns = (
+        alpha / 2
+        + m**2 / 2
+        + alpha * (sp.log(gap) - beta * q / gap) / (2 * beta)
+        + alpha * beta * r * (1 - q) / 2
+    )
+    size = sp.Dummy(positive=True)  # the site's term is even in h
+    cold_site = sp.limit(site.rewrite(sp.exp).subs(_H, size), beta, sp.oo).subs(size, abs(_H))
+    cold = sp.limit(sp.expand(patterns.subs(q, 1 - C / beta)), beta, sp.oo)
+    if cold_site != abs(_H):
+        raise ArithmeticError(f"the average below is that of |h|, not of {cold_site}")
+    energy = sp.apart(cold, C) - _mean_size(m, sp.sqrt(alpha * r))
+    return energy, [
+        Step(
+            "assumption",
+            "replica symmetry, with one condensed pattern of overlap m and the field "
+            "h = m + sqrt(alpha r) z (Amit, Gutfreund and Sompolinsky 1985)",
+            sp.Symbol("f"),
+            patterns - E(site),
+        ),
+        Step("derived", "as beta grows, a site's term tends to", sp.Symbol("s"), cold_site),
+        Step("derived", "and at a fixed C = beta (1 - q), f tends to", sp.Symbol("e"), energy),
+    ]
+
+
+@cache
+def derive_hopfield() -> Part:
+    energy, steps = _zero_temperature()
+    noise, root = sp.symbols("noise root", positive=True)  # sqrt(alpha r) and sqrt(alpha)
+
+    def stationary(variable: sp.Symbol) -> sp.Expr:
+        in_noise = energy.diff(variable).subs(r, noise**2 / alpha).subs(alpha, root**2)
+        return sp.expand(in_noise.subs(noise, m / (sp.sqrt(2) * y)))
+
+    free = sp.Dummy(real=True)
+    (overlap,) = sp.solve(stationary(m).subs(m, free), free)
+    (response,) = sp.solve(stationary(r), C)
+    roots = sp.solve(sp.together(stationary(C)), root)
+    (load_root,) = [each for each in roots if each.subs(C, 0).is_positive]
+    # With m/y as one symbol, the spin glass m = y = 0 is a regular point of every formula.
+    load_root = sp.expand(load_root.subs(C, response).subs(m, _RATIO * y))
+    depth = energy.subs(r, noise**2 / alpha).subs(noise, m / (sp.sqrt(2) * y))
+    depth = depth.subs(C, 1 - root * sp.sqrt(2) * y / m).subs(alpha, root**2).subs(m, _RATIO * y)
+    depth = sp.expand(depth)
+    ratio, branch = overlap / y, sp.expand(load_root.subs(_RATIO, overlap / y))
+    (glass_ratio,) = sp.solve(load_root.subs(y, 0) - root, _RATIO)
+    glass = sp.expand(depth.subs(y, 0).subs(_RATIO, glass_ratio))
+    retrieval = sp.expand(depth.subs(_RATIO, ratio))
+    steps += [
+        Step("derived", "e is stationary in m; y is m/sqrt(2 alpha r)", m, overlap),
+        Step("derived", "e is stationary in r", C, response),
+        Step("derived", "and in C, which gives the load at y", sp.sqrt(alpha), branch),
+        identity(
+            "that is the capacity equation",
+            y * (sp.sqrt(2 * alpha) + 2 * sp.exp(-(y**2)) / sp.sqrt(sp.pi)),
+            sp.erf(y),
+            y * (sp.sqrt(2) * branch + 2 * sp.exp(-(y**2)) / sp.sqrt(sp.pi)) - sp.erf(y),
+        ),
+        Step("derived", "the capacity is the largest load", sp.S.Zero, sp.expand(branch.diff(y))),
+        Step(
+            "derived",
+            "the energy of a retrieval state, and that of the spin glass at m = 0",
+            sp.Matrix(sp.symbols("e_retrieval e_glass")),
+            sp.Matrix([retrieval, glass]).subs(root, sp.sqrt(alpha)),
+        ),
+    ]
+    outputs = {
+        "alpha": root**2,
+        "m": overlap,
+        "slope": branch.diff(y),
+        "advantage": glass - retrieval,
+    }
+    summary = (
+        "At y: the load, the overlap, the slope of sqrt(alpha), and the depth below the glass."
+    )
+    kernel = Kernel("branch", summary, (y,), Body(outputs, {root: branch}), ("double", "ball"))
+    section = Section("Hopfield's model at zero temperature", tuple(steps))
+    return Part("rbm_hopfield", "Hopfield's replica-symmetric potential", section, (kernel,))
