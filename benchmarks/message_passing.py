@@ -9,6 +9,7 @@ from measure import Row, report, seconds
 from threadpoolctl import threadpool_limits
 
 import replicakit as rk
+from replicakit import host
 from replicakit.learning import running, teacher
 
 MODEL, N, ALPHA, STEPS = rk.model("committee"), 10_000, 2.5, 6
@@ -39,7 +40,7 @@ def iteration(X, y, threads):
 def against_numpy():
     X, y = instance(N)
     W, g, v = (np.ones(shape, X.dtype) for shape in ((N, 2), (len(X), 2), N))
-    for threads in sorted({1, running.cores()}):
+    for threads in sorted({1, host.cores()}):
         rounds = []
         for _ in range(5):  # in turns, since a shared machine's bandwidth drifts
             ours = iteration(X, y, threads)

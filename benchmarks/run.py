@@ -8,6 +8,7 @@ from functools import partial
 
 import any_model
 import baseline
+import landscapes
 import message_passing
 import numpy as np
 from measure import Row, afresh, command, report, seconds
@@ -63,4 +64,4 @@ def whole_commands():
 
 if __name__ == "__main__":
     ours = whole_commands, one_update, warm_process
-    sys.exit(report([*ours, *any_model.MEASURES, *message_passing.MEASURES]))
+    sys.exit(report([*ours, *any_model.MEASURES, *message_passing.MEASURES, *landscapes.MEASURES]))

@@ -1,13 +1,14 @@
 """Derive, compute and cross-check replica formulas.
 
-The names in `__all__` are the public API; submodules are internal. Each name is imported on
-first use, so that solving a model never pays for sympy or matplotlib.
+The names in `__all__` are the public API; submodules other than `rbm` are internal. Each name
+is imported on first use, so that solving a model never pays for sympy or matplotlib.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from replicakit import rbm
     from replicakit.api import curve, iterate, solve, thresholds
     from replicakit.catalog import model, vary
     from replicakit.codegen import regenerate
@@ -78,6 +79,7 @@ __all__ = [
     "model",
     "plot",
     "predict",
+    "rbm",
     "regenerate",
     "required_load",
     "save_fit",
@@ -122,6 +124,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 
     def __getattr__(name: str) -> Any:
+        if name == "rbm":
+            return import_module("replicakit.rbm")
         for home, names in _HOMES.items():
             if name in names.split():
                 return getattr(import_module(f"replicakit.{home}"), name)

@@ -1,5 +1,7 @@
 """A model's derivation, for people to read."""
 
+from collections.abc import Sequence
+
 from replicakit import inputs
 from replicakit.assemble import assemble
 from replicakit.build import tuned_twin
@@ -25,9 +27,10 @@ def _sections(model: Model) -> tuple[Section, ...]:
     return assembled_sections(parts, symmetry, gaussian=model.prior.gaussian)
 
 
+def printed(title: str, sections: Sequence[Section]) -> Derivation:
+    return Derivation(text=print_text(title, sections), latex=print_latex(title, sections))
+
+
 def derive(model: Model) -> Derivation:
     """Every step from the model's definition to its state evolution, as text and as LaTeX."""
-    sections = _sections(inputs.require_model(model))
-    return Derivation(
-        text=print_text(str(model), sections), latex=print_latex(str(model), sections)
-    )
+    return printed(str(inputs.require_model(model)), _sections(model))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from replicakit.errors import InputError
 from replicakit.files import require_writable
@@ -12,6 +12,7 @@ from replicakit.spec import Model
 
 SMALLEST_LOAD, LARGEST_LOAD = 1e-12, 1e6
 MAX_LOADS, MAX_VALUES, MAX_DIGITS, MAX_STEPS = 10_000, 1000, 30, 100_000
+MAX_THREADS = 256
 THRESHOLD_NAMES = ("spinodal", "information", "specialization", "instability", "perfect")
 Init = Literal["uninformed", "informed"] | tuple[float, float]
 
@@ -70,6 +71,31 @@ def require_count(name: str, count: object, largest: int) -> int:
     if not isinstance(count, Integral) or not 1 <= int(count) <= largest:
         raise InputError(f"{name} must be a whole number from 1 to {largest}, not {count!r}")
     return int(count)
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+
+
+def require_seed(seed: object) -> int:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
+        raise InputError(f"a seed must be a whole number from 0 to 2^63 - 1, not {seed!r}")
+    return int(seed)
+
+
+def require_listed(name: str, given: Any, most: int) -> list[Any]:
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        raise InputError(f"expected a sequence of {name}, not {given!r}")
+    if not 1 <= len(found := list(islice(given, most + 1))) <= most:
+        raise InputError(f"a sweep takes from 1 to {most} {name}")
+    return found
+
+
+def require_share(name: str, share: object) -> float:
+    if not isinstance(share, Real) or share < 0 or not share <= 1:
+        raise InputError(f"{name} must be a share from 0 to 1, not {share!r}")
+    return float(share)
 
 
 def require_tolerance(tolerance: object) -> float:

@@ -19,7 +19,8 @@ from replicakit.errors import InputError
 from replicakit.export import units_differ
 from replicakit.files import write_atomically
 from replicakit.phase_plots import SHADE, draw_phase_diagram
-from replicakit.results import Curve, PhaseDiagram, Solution
+from replicakit.results import Curve, PhaseDiagram, RetrievalDiagram, Solution
+from replicakit.retrieval_plots import draw_retrieval
 
 _BLUE, _ORANGE, _GREEN, _INK = "#0072B2", "#D55E00", "#009E73", "#222222"  # colour-blind safe
 COLOURS = _INK, _BLUE, _ORANGE, _GREEN  # of the error, and of each overlap
@@ -162,13 +163,18 @@ def save(figure: Figure, path: Path, dpi: int = 200) -> None:
     write_atomically(path, content.getvalue())
 
 
-def plot(curve: Curve | PhaseDiagram, path: str | os.PathLike[str] | None = None) -> Figure:
-    """Draw a curve or a scan, and save it if there is a path: .png, .pdf or .svg."""
-    if not isinstance(curve, Curve | PhaseDiagram):
+def plot(
+    curve: Curve | PhaseDiagram | RetrievalDiagram, path: str | os.PathLike[str] | None = None
+) -> Figure:
+    """Draw a curve, a scan or retrieval, and save it if there is a path: .png, .pdf or .svg."""
+    if not isinstance(curve, Curve | PhaseDiagram | RetrievalDiagram):
         raise InputError(f"expected a curve or a scan to draw, not {type(curve).__name__}")
     if path is not None:
         inputs.require_picture(Path(path))
-    figure = _curve_figure(curve) if isinstance(curve, Curve) else draw_phase_diagram(curve)
+    if isinstance(curve, RetrievalDiagram):
+        figure = draw_retrieval(curve)
+    else:
+        figure = _curve_figure(curve) if isinstance(curve, Curve) else draw_phase_diagram(curve)
     if path is not None:
         save(figure, Path(path))
     return figure

@@ -127,6 +127,29 @@ class Sweep(_Table):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class RetrievalDiagram(Sweep):
+    """A row for each prior of an RBM and each load."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Bound:
+    """A statement about an RBM's energy. Slacks are relative, and negative if it fails."""
+
+    name: str
+    statement: str
+    measured: Decimal
+    relation: Literal["<=", ">=", "="]
+    bound: Decimal
+    error: Decimal  # of either side
+    slack: float
+    closest: float  # the least slack, here or with degenerate patterns
+    closest_at: str
+    kind: Evidence
+    false_alarm: float | None  # the chance that a statistical test fails a true statement
+    passed: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Derivation:
     text: str
     latex: str  # a whole document
@@ -155,7 +178,7 @@ class Claim:
     source: str
     location: str
     published: str
-    provenance: Literal["opened", "second-hand", "unconfirmed"]  # how the source was read
+    provenance: Literal["opened", "second-hand", "reconstructed", "unconfirmed"]
     form: Form
     value: Decimal
     error: float

@@ -14,6 +14,7 @@ from replicakit.catalog import model, vary
 from replicakit.errors import NotConverged
 from replicakit.estimate import rounded, with_error
 from replicakit.proofs_checks.printed import digits_verdict, exact_value, exact_verdict
+from replicakit.proofs_checks.rbm import claims as machines
 from replicakit.proofs_checks.reference.many_units import DIGITS, mislabelling
 from replicakit.proofs_checks.reference.solver import Value
 from replicakit.proofs_checks.routes import ROUTES, Decision, Finding, Routes
@@ -27,6 +28,7 @@ from replicakit.symbolic.parse import parse
 # Relative; two routes of this kind with wider errors confirm nothing.
 _CONFIRMED_TO = {"quadrature": 5e-10, "limit": 1e-7, "sampling": 1e-4}
 _WORST_FIRST: tuple[Verdict, ...] = ("differs", "close", "undecided", "agrees")
+_HOLDS = "it holds", "seen in simulation"
 Outcome = dict[str, Any]  # the fields of a `Claim` that are computed
 
 
@@ -104,7 +106,7 @@ def _statement(decision: Decision) -> Outcome:
         "verdict": "agrees" if ours.holds else "differs",
         "kind": kind,
         "confirmed": ours.holds == theirs.holds,
-        "summary": "it holds" if ours.holds else "not always",
+        "summary": _HOLDS[kind == "statistical test"] if ours.holds else "not always",
         "difference": None,
         "allowed": 0.0,
         "evidence": f"{kind}: {ours.text}; {theirs.text}",
@@ -145,8 +147,12 @@ def _formula(subject: Model, published: str) -> Outcome:
     }
 
 
-def _outcome(claim: dict[str, Any], subject: Model) -> tuple[Form, Outcome]:
+def _outcome(claim: dict[str, Any], subject: Model | None) -> tuple[Form, Outcome]:
     route, published = claim.get("route", claim["quantity"]), claim["published"]
+    if subject is None and route in machines.STATEMENTS:
+        return "statement", _statement(machines.STATEMENTS[route](**claim["settings"]))
+    if subject is None:
+        return "number", _number(machines.ROUTES[route](), published, None)
     if route in STATEMENTS:
         return "statement", _statement(STATEMENTS[route](subject, **claim.get("settings", {})))
     if route == "error formula":
@@ -158,12 +164,12 @@ def _outcome(claim: dict[str, Any], subject: Model) -> tuple[Form, Outcome]:
 
 
 def recompute(claim: dict[str, Any]) -> Claim:
-    subject = model(**claim["model"])
+    subject = model(**claim["model"]) if "model" in claim else None
     form, outcome = _outcome(claim, subject)
-    if claim["provenance"] == "unconfirmed" and outcome["verdict"] != "agrees":
+    if claim["provenance"] in ("unconfirmed", "reconstructed") and outcome["verdict"] != "agrees":
         outcome["verdict"] = "unconfirmed"  # the fault may lie in the quotation
     quoted = {key: claim[key] for key in ("id", "source", "location", "published", "provenance")}
-    label = claim.get("label", f"K = {subject.K}, {subject.prior.name}")
+    label = claim.get("label", subject and f"K = {subject.K}, {subject.prior.name}")
     return Claim(**quoted, quantity=f"{label}: {claim['quantity']}", form=form, **outcome)
 
 

@@ -1,5 +1,6 @@
 """Arguments that span all magnitudes."""
 
+import numpy as np
 from hypothesis import strategies as st
 
 
@@ -15,3 +16,14 @@ def signed(low, high):
 
 def pairs(strategy):
     return st.tuples(strategy, strategy)
+
+
+@st.composite
+def sign_patterns(draw, units, most):
+    """Often degenerate: equal or opposite ones, a single one, or a single unit."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    patterns = rng.choice((1, -1), (draw(st.integers(1, most)), draw(st.integers(1, units))))
+    for row in patterns[1:]:
+        if sign := draw(st.sampled_from((0, 0, 0, 0, 1, -1))):
+            row[:] = sign * patterns[0]
+    return patterns

@@ -24,8 +24,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_every_public_name_is_there():
-    assert sorted(" ".join(rk._HOMES.values()).split()) == sorted(rk.__all__)
-    assert all(getattr(rk, name).__name__ == name for name in rk.__all__)
+    assert sorted(["rbm", *" ".join(rk._HOMES.values()).split()]) == sorted(rk.__all__)
+    for package in (rk, rk.rbm):
+        assert all(getattr(package, name).__name__.endswith(name) for name in package.__all__)
 
 
 @given(value=signed(-20, 8), error=magnitudes(-30, 3))
@@ -88,7 +89,7 @@ def test_python_examples_in_the_docs(tmp_path, monkeypatch):
 
 def documented_commands():
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
-    pattern = r"^replicakit (?:solve|curve|thresholds|scan|load|amp|derive|check) [^>#\n]*"
+    pattern = r"^replicakit (?:solve|curve|thresholds|scan|load|amp|derive|check|rbm) [^>#\n]*"
     return sorted({line.strip() for line in re.findall(pattern, text, re.M)})
 
 
@@ -97,6 +98,13 @@ def test_commands_in_the_docs(line, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     assert main(shlex.split(line)[1:]) == 0
+
+
+def test_the_image_is_restored_by_heavy_tails_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(ROOT / "examples" / "restore_image.py"))
+    _, _, heavy, light = (np.mean((x > 0) == example["image"]) for x in example["panels"].values())
+    assert heavy == 1 and light < 0.7 and (tmp_path / "restored.png").exists()
 
 
 def test_the_example_script(tmp_path, monkeypatch):

@@ -138,7 +138,7 @@ def test_plot_formats(run, tmp_path, suffix, magic):
         ("curve committee --alpha 0:1:5 --out kept.csv/a.csv", "not a directory"),
         ("curve committee --alpha 0:1:5 --out kept.csv --plot missing/a.png", "cannot write"),
         ("curve committee --alpha 0:1:5 --plot a.doc", ".png"),
-        ("curve committee --alpha 0:1:5 --out a.png --plot ./a.png", "both name"),
+        ("curve committee --alpha 0:1:5 --out a.png --plot ./a.png", "also in use"),
         ("thresholds door --search 5", "LOW:HIGH"),
         ("thresholds door --set depth=1", "depth"),
         ("scan door --vary width", "NAME=VALUE"),

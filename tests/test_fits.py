@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 import replicakit as rk
+from replicakit.arrays.table_text import read_table
 from replicakit.learning import teacher
-from replicakit.learning.table_text import read_table
 
 PERCEPTRON = rk.model("perceptron")
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import replicakit as rk
+from replicakit.batch.cluster import local_cluster
 from replicakit.learning import paper_figure
-from replicakit.learning.cluster import local_cluster
 
 LINE = "sweep committee --alpha 1,3 --n 300 --seeds 12 --steps 60"
 

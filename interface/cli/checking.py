@@ -45,10 +45,7 @@ def derive(choice: ModelOptions, *, latex: Flag = False, json: Json = False) -> 
     model = choice.build()
     with render.progress("Deriving"):
         derivation = rk.derive(model)
-    if json:
-        render.json(model, **asdict(derivation))
-    else:
-        print(derivation.latex if latex else derivation.text, end="")
+    render.derivation(model, derivation, latex, json)
 
 
 def check(choice: ModelOptions, *, json: Json = False) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from cyclopts import App
 
 import replicakit as rk
+from replicakit.cli import machines
 from replicakit.cli.checking import check, derive, regenerate, verify
 from replicakit.cli.learning import amp, figure, fit, predict, sweep
 from replicakit.cli.solving import curve, load, scan, solve, thresholds
@@ -33,3 +34,4 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
 )
 for place, command in enumerate(COMMANDS):
     app.command(command, sort_key=place)
+app.command(machines.app)

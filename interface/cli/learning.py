@@ -12,8 +12,7 @@ from cyclopts import Group, Parameter
 import replicakit as rk
 from replicakit import export
 from replicakit.cli import options, render, render_learning
-from replicakit.cli.options import Flag, Json, ModelOptions, Text
-from replicakit.files import require_writable
+from replicakit.cli.options import WORKERS, Flag, Json, ModelOptions, Text, Workers
 
 if TYPE_CHECKING:
     from replicakit.learning.data_files import Samples
@@ -36,25 +35,7 @@ class Iteration:
     ] = 1e-3
 
 
-@Parameter(name="*", group=Group("Workers", sort_key=2))
-@dataclass(frozen=True, kw_only=True)
-class Workers:
-    workers: Annotated[
-        int | None, Parameter(help="Processes on this machine; by default, as many as fit.")
-    ] = None
-    scheduler: Annotated[str | None, Parameter(help="A Dask cluster's address, to run there.")] = (
-        None
-    )
-
-
-_ITERATION, _WORKERS = Iteration(), Workers()
-
-
-def _require_apart(written: Path | None, *others: Path | str | None) -> None:
-    if written:
-        require_writable(written)
-        if any(each and Path(each).resolve() == written.resolve() for each in others):
-            raise rk.InputError(f"{str(written)!r} is also in use as another file: name a new one")
+_ITERATION = Iteration()
 
 
 def amp(
@@ -161,9 +142,9 @@ def fit(
     from replicakit.learning.samples import column_names
 
     model = choice.build()
-    _require_apart(out, data, labels, choice.model)
+    options.require_apart(out, data, labels, choice.model)
     samples = read_samples(data, labels, model.outputs)
-    render_learning.warn(samples.notes)
+    render.warn(samples.notes)
     if samples.y is None:
         raise rk.InputError(f"{data} has the shape {samples.X.shape}, and no labels")
     names = [name.strip() for each in learn for name in each.split(",")]
@@ -199,10 +180,10 @@ def predict(
     from replicakit.learning.data_files import read_samples
     from replicakit.learning.samples import in_order
 
-    _require_apart(out, fit, data, labels)
+    options.require_apart(out, fit, data, labels)
     fitted = rk.load_fit(fit)
     samples = read_samples(data, labels, fitted.model.outputs, len(fitted.weights))
-    render_learning.warn(samples.notes)
+    render.warn(samples.notes)
     samples = samples._replace(X=in_order(samples.X, samples.names, fitted.columns))
     render_learning.predictions(fitted, samples, out, json)
 
@@ -220,7 +201,7 @@ def sweep(
     store: Path = Path("sweep.jsonl"),
     out: Path | None = None,
     iteration: Iteration = _ITERATION,
-    workers: Workers = _WORKERS,
+    workers: Workers = WORKERS,
     json: Json = False,
 ) -> int:
     """Run state evolution and AMP over a grid of models, loads and seeds.
@@ -253,7 +234,7 @@ def sweep(
         Write the table to this CSV file, and not to the screen.
     """
     models, loads = choice.grid(more, vary), options.load_list(alpha)
-    _require_apart(out, store, choice.model, *more)
+    options.require_apart(out, store, choice.model, *more)
     given: dict[str, Any] = {"method": method, "n": n, "seeds": seeds, "init": init, "dtype": dtype}
     given |= vars(iteration) | vars(workers)
     with render.progress("Sweeping") as progress:
@@ -268,7 +249,7 @@ def figure(
     out: Path = Path("figure1.png"),
     quick: Flag = False,
     store: Path = Path("figure1.jsonl"),
-    workers: Workers = _WORKERS,
+    workers: Workers = WORKERS,
     json: Json = False,
 ) -> None:
     """Redraw Figure 1 of Aubin et al. (2018): state evolution, AMP and the transitions.
@@ -282,7 +263,7 @@ def figure(
     store
         Each finished run is added to this file at once, so that the command resumes.
     """
-    _require_apart(out, store)
+    options.require_apart(out, store)
     with render.progress("Sweeping") as progress:
         found = rk.figure(out, quick=quick, store=store, progress=progress, **vars(workers))
     render_learning.sweep(found, store, out, json)

@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
 from replicakit import catalog, inputs, spec
 from replicakit.errors import InputError
+from replicakit.files import require_writable
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Json = Annotated[Flag, Parameter(help="Print one JSON object and nothing else.")]
@@ -58,10 +60,38 @@ class ModelOptions:
         if math.prod(map(len, axes.values())) > inputs.MAX_VALUES:
             raise InputError(f"--vary may give at most {inputs.MAX_VALUES} combinations")
         return [
-            replace(self, model=name).build(**dict(zip(axes, values, strict=True)))
+            replace(self, model=name).build(**dict(zip(axes, point, strict=True)))
             for name in (self.model, *more)
-            for values in itertools.product(*axes.values())
+            for point in itertools.product(*axes.values())
         ]
+
+
+@Parameter(name="*", group=Group("Workers", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Workers:
+    workers: Annotated[
+        int | None, Parameter(help="Processes on this machine; by default, as many as fit.")
+    ] = None
+    scheduler: Annotated[str | None, Parameter(help="A Dask cluster's address, to run there.")] = (
+        None
+    )
+
+
+WORKERS = Workers()
+
+
+def require_apart(written: Path | None, *others: Path | str | None) -> None:
+    if written:
+        require_writable(written)
+        if any(each and Path(each).resolve() == written.resolve() for each in others):
+            raise InputError(f"{str(written)!r} is also in use as another file: name a new one")
+
+
+def require_outputs(out: Path | None, plot: Path | None, *others: Path | str | None) -> None:
+    if plot:
+        inputs.require_picture(plot)
+    require_apart(out, plot, *others)
+    require_apart(plot, *others)
 
 
 def _whole(value: float) -> float:
@@ -80,6 +110,14 @@ def number(name: str, text: str) -> float:
         return float(text.replace("\N{MINUS SIGN}", "-").replace("\N{INFINITY}", "inf"))
     except ValueError:
         raise InputError(f"{name} must be a number, not {text!r}") from None
+
+
+def fraction(name: str, text: str) -> float:
+    """A number, or a ratio such as 4/3."""
+    above, slash, below = text.partition("/")
+    if slash and not number(name, below):
+        raise InputError(f"{name} must be a number, not {text!r}")
+    return number(name, above) / number(name, below) if slash else number(name, text)
 
 
 def load(text: str) -> float:
@@ -116,15 +154,16 @@ def search(text: str | None) -> tuple[float, float] | None:
     return low, high
 
 
+def values(name: str, text: str) -> list[float]:
+    read = partial(fraction, name)
+    if ":" in text:
+        return _spaced(name, text, read, inputs.MAX_VALUES)
+    return list(map(read, text.split(",")))
+
+
 def variation(text: str) -> tuple[str, list[float]]:
-    name, values = assignment(text)
-    read = partial(number, name)
-    listed = (
-        _spaced("--vary", values, read, inputs.MAX_VALUES)
-        if ":" in values
-        else map(read, values.split(","))
-    )
-    return name, inputs.require_values(map(_whole, listed))
+    name, listed = assignment(text)
+    return name, inputs.require_values(map(_whole, values(name, listed)))
 
 
 def start(text: str) -> inputs.Init:

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from replicakit import __version__, export
+import replicakit as rk
+from replicakit import export
 from replicakit.estimate import MatrixEstimate
 from replicakit.results import (
     Check,
     Curve,
+    Derivation,
     PhaseDiagram,
     Solution,
     State,
@@ -44,7 +46,7 @@ def progress(task: str) -> Iterator[Callable[[float], None] | None]:
 
 
 def json(model: Model | None = None, **content: Any) -> None:
-    head: dict[str, Any] = {"format_version": export.FORMAT_VERSION, "replicakit": __version__}
+    head: dict[str, Any] = {"format_version": export.FORMAT_VERSION, "replicakit": rk.__version__}
     if model:
         head["model"] = export.model_record(model)
     print(json_module.dumps(head | content, allow_nan=False))
@@ -57,6 +59,31 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells.insert(1, ["-" * width for width in widths])
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def cell(row: dict[str, Any], name: str) -> str:
+    value, error = row[name], row.get(f"{name}_error")
+    return "" if value is None else f"{value} ± {error:.0e}" if error else str(value)
+
+
+def warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        print(f"replicakit: warning: {note}", file=sys.stderr)
+
+
+def write(result: Any, out: Path | None, plot: Path | None) -> list[Path]:
+    if out:
+        rk.write_csv(result, out)
+    if plot:
+        rk.plot(result, plot)
+    return [path for path in (out, plot) if path]
+
+
+def derivation(model: Model | None, found: Derivation, latex: bool, as_json: bool) -> None:
+    if as_json:
+        json(model, text=found.text, latex=found.latex)
+    else:
+        print(found.latex if latex else found.text, end="")
 
 
 def _threshold_row(found: Threshold) -> tuple[object, ...]:
@@ -72,10 +99,17 @@ def _remarks(hard_phases: Sequence[tuple[float, float]] | None, notes: Sequence[
         print(f"Note: {note}.")
 
 
-def thresholds(model: Model, found: Thresholds) -> None:
-    print(model, end="\n\n")
+def thresholds(model: Model | None, found: Thresholds, as_json: bool) -> None:
+    """Without a model, they are Hopfield's."""
+    if as_json:
+        json(model, **export.thresholds_record(found))
+        return
+    print(model or "Hopfield's model at zero temperature, under replica symmetry", end="\n\n")
     if found:
-        table(("threshold", model.load_name, "error", "order"), map(_threshold_row, found))
+        table(
+            ("threshold", model.load_name if model else "alpha", "error", "order"),
+            map(_threshold_row, found),
+        )
         print()
     outcome = "Searched" if found else "No such transition at"
     print(f"{outcome} loads from {found.searched[0]:g} to {found.searched[1]:g}.")

@@ -1,7 +1,6 @@
 """The results of AMP on standard output."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,13 +91,8 @@ def _q(q: MatrixEstimate) -> dict[str, object]:
     return render.entries("q", q, True) | ({"q[1, 2]": q[0, 1]} if len(q.value) > 3 else {})
 
 
-def warn(notes: Sequence[str]) -> None:
-    for note in notes:
-        print(f"replicakit: warning: {note}", file=sys.stderr)
-
-
 def fit(found: Fit, written: Path | None, json: bool) -> None:
-    warn(found.notes)
+    render.warn(found.notes)
     n, K = found.weights.shape
     if json:
         arrays = {"weights": found.weights.tolist(), "variance": found.variance.tolist()}
@@ -118,7 +112,7 @@ def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -
     from replicakit.learning.denoisers import denoisers
     from replicakit.learning.samples import checked_labels
 
-    warn(fitted.notes)
+    render.warn(fitted.notes)
     means = fitting.predict(fitted, samples.X).reshape(-1, fitted.model.outputs)
     columns = (
         {"mean": means[:, 0]}
@@ -176,13 +170,8 @@ def sweep(found: Sweep, store: Path, out: Path | None, json: bool) -> int:
             "q_off",
             "generalization_error",
         )
-        render.table(names, ([_cell(row, name) for name in names] for row in found.rows))
+        render.table(names, ([render.cell(row, name) for name in names] for row in found.rows))
         print()
     print(f"Of {len(found.rows)} runs, {found.new} are new, and {failed} did not converge.")
     print(f"They are stored in {store}." + (f" Wrote {out}." if out else ""))
     return int(failed > 0)
-
-
-def _cell(row: dict[str, Any], name: str) -> object:
-    value, error = row[name], row.get(f"{name}_error")
-    return "" if value is None else f"{value} ± {error:.0e}" if error else value

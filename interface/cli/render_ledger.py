@@ -15,6 +15,7 @@ _MEANINGS = {
     "differs": "neither",
     "undecided": "our error is too wide to tell",
     "unconfirmed": "not found in the source, so it is never counted against the authors",
+    "reconstructed": "our reading of the source's prose, as our copy lacks its equations",
     "second-hand": "read in another work that quotes the source",
 }
 

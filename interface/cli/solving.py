@@ -7,7 +7,6 @@ import replicakit as rk
 from replicakit import export, inputs
 from replicakit.cli import options, render
 from replicakit.cli.options import Flag, Json, ModelOptions, Text
-from replicakit.files import require_writable
 
 
 def thresholds(
@@ -38,10 +37,7 @@ def thresholds(
         inputs.require_count("digits", digits, inputs.MAX_DIGITS)
     with render.progress("Solving") as progress:
         found = rk.thresholds(model, only=only, digits=digits, search=loads, progress=progress)
-    if json:
-        render.json(model, **export.thresholds_record(found))
-    else:
-        render.thresholds(model, found)
+    render.thresholds(model, found, json)
 
 
 def solve(
@@ -109,10 +105,10 @@ def curve(
         Draw them, with the transitions, to this .png, .pdf or .svg file.
     """
     model, loads = choice.build(), options.load_range(alpha)
-    _require_outputs(out, plot)
+    options.require_outputs(out, plot, choice.model)
     with render.progress("Following branches") as progress:
         result = rk.curve(model, loads, progress=progress)
-        written = _write(result, out, plot)
+        written = render.write(result, out, plot)
     if json:
         render.json(
             model,
@@ -123,23 +119,6 @@ def curve(
         )
     else:
         render.curve(result, written)
-
-
-def _require_outputs(out: Path | None, plot: Path | None) -> None:
-    if out:
-        require_writable(out)
-    if plot:
-        inputs.require_picture(plot)
-    if out and plot and out.resolve() == plot.resolve():
-        raise rk.InputError(f"--out and --plot both name {str(out)!r}")
-
-
-def _write(result: "rk.Curve | rk.PhaseDiagram", out: Path | None, plot: Path | None) -> list[Path]:
-    if out:
-        rk.write_csv(result, out)
-    if plot:
-        rk.plot(result, plot)
-    return [path for path in (out, plot) if path]
 
 
 def scan(
@@ -173,10 +152,10 @@ def scan(
     """
     (name, values), loads = options.variation(vary), options.search(search)
     model = choice.build(**{name: values[0]})
-    _require_outputs(out, plot)
+    options.require_outputs(out, plot, choice.model)
     with render.progress("Scanning") as progress:
         result = rk.scan(model, name, values, only=only, search=loads, progress=progress)
-        written = _write(result, out, plot)
+        written = render.write(result, out, plot)
     if json:
         columns = zip(result.values, result.thresholds, result.failures, strict=True)
         points = [

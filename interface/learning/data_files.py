@@ -1,24 +1,20 @@
-"""Samples from .npy, .npz and text files. Nothing is ever unpickled."""
+"""Which arrays or columns of a file are the inputs, and which the labels."""
 
-import math
 import os
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from replicakit import host
+from replicakit.arrays.array_files import Archive, read_file
+from replicakit.arrays.table_text import LABEL_NAMES, Table
 from replicakit.errors import InputError
-from replicakit.files import reading
-from replicakit.learning import memory
-from replicakit.learning.table_text import LABEL_NAMES, read_table
 from replicakit.numeric.protocols import Array
 from replicakit.wording import shown, suggestion
 
 _INPUT_NAMES = ("x", "inputs", "data", "features")
-_BYTES_FOR_TEXT = 12  # in memory, for each byte of a text file
 
 
 class Samples(NamedTuple):
@@ -29,42 +25,16 @@ class Samples(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def _array(file: IO[bytes], label: str) -> Array:
-    """The header is read first, so that a size that cannot fit is never allocated."""
-    form = np.lib.format
-    read = (
-        form.read_array_header_1_0
-        if form.read_magic(file) == (1, 0)
-        else form.read_array_header_2_0
-    )
-    shape, _, dtype = read(file)
-    if dtype.hasobject:
-        raise InputError(
-            f"{label} holds pickled objects, which are never loaded: save plain numbers"
-        )
-    memory.require_room(math.prod(shape) * dtype.itemsize, label, "store it as float32")
-    file.seek(0)
-    return form.read_array(file, allow_pickle=False)
-
-
-def _archive(file: IO[bytes], label: str, key: str | None) -> Samples:
-    with zipfile.ZipFile(file) as archive:
-        names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-        if not names:
-            raise InputError(f"{label} holds no arrays: if it is a spreadsheet, save it as CSV")
-        if key is not None and key not in names:
-            raise InputError(f"{label} has no array {shown(key)}{suggestion(key, names)}")
-        key = key or next((name for name in names if name.lower() in (*LABEL_NAMES, "arr_1")), None)
-        rest = [name for name in names if name != key]
-        inputs = [name for name in rest if name.lower() in _INPUT_NAMES] or rest
-        if len(inputs) != 1:
-            raise InputError(f"{label} must hold the arrays X and y, and holds {', '.join(names)}")
-
-        def load(name: str) -> Array:
-            with archive.open(f"{name}.npy") as member:
-                return _array(member, f"{name} in {label}")
-
-        return Samples(load(inputs[0]), None if key is None else load(key))
+def _from_archive(archive: Archive, label: str, key: str | None) -> Samples:
+    names = archive.names
+    if key is not None and key not in names:
+        raise InputError(f"{label} has no array {shown(key)}{suggestion(key, names)}")
+    key = key or next((name for name in names if name.lower() in (*LABEL_NAMES, "arr_1")), None)
+    rest = [name for name in names if name != key]
+    inputs = [name for name in rest if name.lower() in _INPUT_NAMES] or rest
+    if len(inputs) != 1:
+        raise InputError(f"{label} must hold the arrays X and y, and holds {', '.join(names)}")
+    return Samples(archive.load(inputs[0]), None if key is None else archive.load(key))
 
 
 def _label_columns(
@@ -86,24 +56,12 @@ def _label_columns(
 
 
 def _read(path: Path, wanted: str | None) -> Samples:
-    with reading(path) as file:
-        magic, label = file.read(6), str(path)
-        file.seek(0)
-        try:
-            if magic == np.lib.format.MAGIC_PREFIX:
-                return Samples(_array(file, label), None)
-            if magic[:4] == b"PK\x03\x04":
-                return _archive(file, label, wanted)
-        except InputError:
-            raise
-        except (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{label} is damaged: {error}") from None
-        if magic[:1] == b"\x80":
-            raise InputError(f"{label} is a pickle, which is never loaded: save it with numpy.save")
-        size = _BYTES_FOR_TEXT * os.fstat(file.fileno()).st_size
-        memory.require_room(size, f"reading {label}", "save it as .npz")
-        names, values, lines, notes = read_table(file.read(), label)
-        return Samples(values, None, lines, names, notes)
+    found = read_file(path)
+    if isinstance(found, Archive):
+        return _from_archive(found, str(path), wanted)
+    if isinstance(found, Table):
+        return Samples(found.values, None, found.lines, found.names, found.notes)
+    return Samples(found, None)
 
 
 def read_samples(
@@ -125,6 +83,6 @@ def read_samples(
         columns = [] if count == inputs else list(range(max(count - outputs, 0), count))
     if not columns:
         return found
-    memory.require_room(X.nbytes, "the inputs apart from the labels", "save both in one .npz")
+    host.require_room(X.nbytes, "the inputs apart from the labels", "save both in one .npz")
     names = found.names and [name for i, name in enumerate(found.names) if i not in columns]
     return found._replace(X=np.delete(X, columns, axis=1), y=X[:, columns], names=names)

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from replicakit import inputs
+from replicakit import host, inputs
 from replicakit.api import Progress
 from replicakit.errors import InputError, InputWarning
-from replicakit.learning import memory, samples
+from replicakit.learning import samples
 from replicakit.learning.denoisers import denoisers
 from replicakit.learning.maximization import Maximization
 from replicakit.learning.results import Fit
@@ -17,9 +17,8 @@ from replicakit.learning.running import (
     Options,
     Variances,
     blind_start,
+    bytes_needed,
     engine_for,
-    require_choice,
-    require_seed,
     run,
 )
 from replicakit.learning.teacher import fields
@@ -51,16 +50,16 @@ def fit(
     """
     options = Options(variances, steps, tolerance, threads)
     options.require_fit_for(inputs.require_model(model))
-    require_choice("the start of a fit", init, ("uninformed", "spectral"))
-    rng = np.random.default_rng(require_seed(seed))
+    inputs.require_choice("the start of a fit", init, ("uninformed", "spectral"))
+    rng = np.random.default_rng(inputs.require_seed(seed))
     names = list(learn) if isinstance(learn, Iterable) and not isinstance(learn, str) else [learn]
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"learn takes names, such as 'noise', not {learn!r}")
     em = Maximization(model, names) if names else None
     X, columns = samples.checked_inputs(X), samples.column_names(getattr(X, "columns", None))
     y = samples.checked_labels(y, len(X), model.outputs)
-    memory.require_room(
-        memory.needed(len(X), X.shape[1], int(model.K), 0), "the messages", "use fewer rows"
+    host.require_room(
+        bytes_needed(len(X), X.shape[1], int(model.K), 0), "the messages", "use fewer rows"
     )
     if not (power := samples.power(X)):
         raise InputError("the inputs are all 0, so nothing can be learned from them")

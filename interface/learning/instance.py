@@ -6,18 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from replicakit import inputs
+from replicakit import host, inputs
 from replicakit.errors import InputError
 from replicakit.estimate import Estimate, MatrixEstimate, sample_mean
-from replicakit.learning import memory, teacher
+from replicakit.learning import teacher
 from replicakit.learning.denoisers import denoisers
 from replicakit.learning.results import Simulation
 from replicakit.learning.running import (
     Options,
     blind_start,
+    bytes_needed,
     engine_for,
-    require_choice,
-    require_seed,
     run,
 )
 from replicakit.numeric.amp.engine import Engine, Outcome, Start
@@ -32,12 +31,12 @@ MAX_INPUTS, INFORMED = 10**7, 0.99
 def require_instance(model: Model, n: object, alpha: object, dtype: object) -> tuple[int, int, int]:
     """The numbers of samples and of inputs, and the bytes that a run takes."""
     n, alpha = inputs.require_count("n", n, MAX_INPUTS), inputs.require_load(alpha)
-    require_choice("dtype", dtype, ("float32", "float64"))
+    inputs.require_choice("dtype", dtype, ("float32", "float64"))
     if min(m := round(alpha * n), n) < 2:
         raise InputError(
             f"n = {n} and the load {alpha:g} must give at least 2 inputs and 2 samples"
         )
-    return m, n, memory.needed(m, n, int(model.K), 4 if dtype == "float32" else 8)
+    return m, n, bytes_needed(m, n, int(model.K), 4 if dtype == "float32" else 8)
 
 
 def _test_error(model: Model, W: Array, outcome: Outcome, rng: np.random.Generator) -> Estimate:
@@ -71,10 +70,10 @@ def simulate(
     progress: Callable[[float], None] | None = None,
 ) -> Simulation:
     options.require_fit_for(inputs.require_model(model))
-    require_choice("the start of AMP", init, STARTS)
-    streams = np.random.SeedSequence(seed := require_seed(seed)).spawn(4)
+    inputs.require_choice("the start of AMP", init, STARTS)
+    streams = np.random.SeedSequence(seed := inputs.require_seed(seed)).spawn(4)
     m, n, size = require_instance(model, n, alpha, dtype)
-    memory.require_room(size, f"{m} samples of {n} inputs in {dtype}", "lower n or the load")
+    host.require_room(size, f"{m} samples of {n} inputs in {dtype}", "lower n or the load")
     denoisers(model)  # an unsupported model is refused before the inputs are drawn
     for_teacher, for_start, for_test = map(np.random.default_rng, streams[1:])
     overlaps: list[Array] = []

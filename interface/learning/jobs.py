@@ -1,28 +1,17 @@
 """One run of a sweep, from plain parameters to a plain result, so that any worker can do it."""
 
-import platform
-from functools import cache
-from importlib import metadata
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from replicakit import __version__, api
+from replicakit import api
+from replicakit.batch.store import Record
 from replicakit.errors import NotConverged
 from replicakit.estimate import Estimate, MatrixEstimate
 from replicakit.export import number_record
 from replicakit.learning.simulation import amp
-from replicakit.learning.store import Record
 from replicakit.learning.stored import model_from_json
 from replicakit.numeric.amp.priors import eigenvalues
 
 NUMBERS = ("q_diag", "q_off", "generalization_error", "mse")
-
-
-@cache
-def _versions() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in ("numba", "numpy", "scipy", "sympy")}
-    return {"replicakit": __version__, "python": platform.python_version(), **libraries}
 
 
 def _numbers(q: MatrixEstimate, error: Estimate, mse: Estimate) -> Record:
@@ -35,7 +24,7 @@ def _numbers(q: MatrixEstimate, error: Estimate, mse: Estimate) -> Record:
     return found | {"q": number_record(q)[0]}
 
 
-def _result(parameters: Record) -> Record:
+def job_result(parameters: Record) -> Record:
     given: dict[str, Any] = parameters | {"model": model_from_json(parameters["model"])}
     if given.pop("method") == "amp":
         run = amp(**given, threads=1)
@@ -47,8 +36,3 @@ def _result(parameters: Record) -> Record:
         return {"status": "not converged", "note": str(failure)}
     ending = {"status": "perfect" if found.perfect else "converged", "branch": found.branch}
     return ending | _numbers(found.q, found.generalization_error, found.mmse)
-
-
-def run_job(parameters: Record) -> Record:
-    with threadpool_limits(1):
-        return {"parameters": parameters, "versions": _versions(), "result": _result(parameters)}

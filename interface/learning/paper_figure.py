@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from replicakit import api, catalog, inputs, plots
+from replicakit.batch.store import Record
 from replicakit.estimate import sample_mean
-from replicakit.learning.store import Record
 from replicakit.learning.sweeping import sweep
 from replicakit.numeric.protocols import CONVERGED
 from replicakit.results import Sweep

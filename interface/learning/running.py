@@ -1,17 +1,15 @@
 """One run of AMP on checked samples, for synthetic and given ones alike."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from replicakit import inputs
+from replicakit import host, inputs
 from replicakit.errors import InputError
 from replicakit.learning.denoisers import denoisers
 from replicakit.learning.teacher import fields
@@ -23,23 +21,11 @@ from replicakit.spec import Model
 
 Variances = Literal["averaged", "per-sample"]
 Watch = Callable[[int, Array], None]
-MAX_THREADS = 256
 
 
-def cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
-def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}")
-
-
-def require_seed(seed: object) -> int:
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
-        raise InputError(f"a seed must be a whole number from 0 to 2^63 - 1, not {seed!r}")
-    return int(seed)
+def bytes_needed(m: int, n: int, K: int, itemsize: int) -> int:
+    """For X, the messages beside it, and the test samples."""
+    return m * n * itemsize + 8 * (K + 2) * (12 * m + 100 * n + 500_000)
 
 
 @dataclass(frozen=True)
@@ -50,11 +36,11 @@ class Options:
     threads: int | None
 
     def require_fit_for(self, model: Model) -> None:
-        require_choice("variances", self.variances, ("averaged", "per-sample"))
+        inputs.require_choice("variances", self.variances, ("averaged", "per-sample"))
         inputs.require_count("steps", self.steps, inputs.MAX_STEPS)
         inputs.require_tolerance(self.tolerance)
         if self.threads is not None:
-            inputs.require_count("threads", self.threads, MAX_THREADS)
+            inputs.require_count("threads", self.threads, inputs.MAX_THREADS)
         if model.regime:
             raise InputError("AMP needs a finite K")
         if self.variances == "per-sample" and model.K > 3:
@@ -63,7 +49,7 @@ class Options:
     @contextmanager
     def pool(self) -> Iterator[Executor]:
         """Our own threads. BLAS keeps to one, or its idle ones would spin on their cores."""
-        with threadpool_limits(1), ThreadPoolExecutor(self.threads or cores()) as pool:
+        with threadpool_limits(1), ThreadPoolExecutor(self.threads or host.cores()) as pool:
             yield pool
 
 
@@ -79,7 +65,7 @@ def engine_for(
         options.variances == "per-sample",
         power,
         pool,
-        options.threads or cores(),
+        options.threads or host.cores(),
     )
     return Engine(graph, prior, row_scale(model), seen, bool(model.prior.atoms))
 

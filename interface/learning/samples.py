@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from replicakit import host
 from replicakit.errors import InputError
-from replicakit.learning import memory
 from replicakit.numeric.amp.graph import chunks
 from replicakit.numeric.protocols import Array
 
@@ -46,9 +46,7 @@ def checked_inputs(given: Any, columns: int | None = None) -> Array:
         raise InputError(f"the inputs have {X.shape[1]} columns, and the fit has {columns}")
     dtype = np.dtype("float64" if X.dtype.itemsize >= 8 else "float32")
     if X.dtype != dtype or not X.flags.c_contiguous:
-        memory.require_room(
-            X.size * dtype.itemsize, "a copy of the inputs", "store them as float32"
-        )
+        host.require_room(X.size * dtype.itemsize, "a copy of the inputs", "store them as float32")
     X = np.ascontiguousarray(X, dtype)
     _require_finite("the inputs", X)
     return X

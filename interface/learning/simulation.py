@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import Literal
 
-from replicakit import api
+from replicakit import api, inputs
 from replicakit.learning.instance import INFORMED, StartName, simulate
 from replicakit.learning.results import Simulation
 from replicakit.learning.running import (
     Options,
     Variances,
-    require_choice,
 )
 from replicakit.numeric.amp.engine import SPECTRAL_OVERLAP
 from replicakit.spec import Model
@@ -41,7 +40,7 @@ def amp(
     ('perfect', [1.0, 1.0])
     """
     options = Options(variances, steps, tolerance, threads)
-    require_choice("theory", theory, ("none", "fixed point", "trajectory"))
+    inputs.require_choice("theory", theory, ("none", "fixed point", "trajectory"))
     found = simulate(model, n, alpha, seed, init, dtype, options, progress)
     if theory == "none":
         return found

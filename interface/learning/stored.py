@@ -9,10 +9,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from replicakit import __version__
+from replicakit import __version__, host
 from replicakit.errors import InputError
 from replicakit.files import reading, write_atomically
-from replicakit.learning import memory
 from replicakit.learning.results import Fit
 from replicakit.learning.samples import column_names
 from replicakit.numeric.protocols import Status
@@ -59,7 +58,7 @@ def save_fit(fitted: Fit, path: str | os.PathLike[str]) -> None:
 def load_fit(path: str | os.PathLike[str]) -> Fit:
     """A file that `save_fit` or `replicakit fit` wrote."""
     with reading(Path(path)) as file:
-        memory.require_room(10 * os.fstat(file.fileno()).st_size, f"reading {path}", "is it a fit?")
+        host.require_room(10 * os.fstat(file.fileno()).st_size, f"reading {path}", "is it a fit?")
         content = file.read()
     try:
         record = json.loads(content)

@@ -1,44 +1,28 @@
 """A grid of models, loads and seeds, for state evolution and AMP alike."""
 
-import itertools
 import os
 from collections.abc import Iterable
 from numbers import Integral
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from replicakit import inputs
 from replicakit.api import Progress
+from replicakit.batch.grid import MAX_RUNS, Place, run_grid
+from replicakit.batch.store import Record
 from replicakit.build import build_system
 from replicakit.errors import InputError
-from replicakit.learning import memory
-from replicakit.learning.cluster import run_jobs
 from replicakit.learning.denoisers import denoisers
 from replicakit.learning.instance import STARTS, StartName, require_instance
-from replicakit.learning.jobs import NUMBERS
+from replicakit.learning.jobs import NUMBERS, job_result
 from replicakit.learning.running import (
-    MAX_THREADS,
     Options,
     Variances,
-    cores,
-    require_choice,
-    require_seed,
 )
-from replicakit.learning.store import Record, Store, key_of
 from replicakit.learning.stored import model_to_json
 from replicakit.results import Sweep
 from replicakit.spec import Model
 
-MAX_RUNS, _WORKER_BYTES = 100_000, 500e6
 _RESULT = ("status", "branch", "iterations", *(f"{a}{b}" for a in NUMBERS for b in ("", "_error")))
-
-
-def _listed(name: str, given: Any) -> list[Any]:
-    if not isinstance(given, Iterable) or isinstance(given, str):
-        raise InputError(f"expected a sequence of {name}, not {given!r}")
-    if not 1 <= len(found := list(itertools.islice(given, MAX_RUNS + 1))) <= MAX_RUNS:
-        raise InputError(f"a sweep takes from 1 to {MAX_RUNS} {name}")
-    return found
 
 
 def _row(model: Model, job: Record, result: Record) -> Record:
@@ -78,25 +62,29 @@ def sweep(
     grid = [
         *map(
             inputs.require_model,
-            [models] if isinstance(models, Model) else _listed("models", models),
+            [models]
+            if isinstance(models, Model)
+            else inputs.require_listed("models", models, MAX_RUNS),
         )
     ]
     loads, method = inputs.require_loads(alphas), method or ("se" if n is None else "both")
-    require_choice("the method", method, ("se", "amp", "both"))
-    require_choice("the start", init, STARTS)
+    inputs.require_choice("the method", method, ("se", "amp", "both"))
+    inputs.require_choice("the start", init, STARTS)
     counted = (
         range(inputs.require_count("seeds", seeds, MAX_RUNS))
         if isinstance(seeds, Integral)
         else seeds
     )
-    chosen = [*map(require_seed, _listed("seeds", counted))] if method != "se" else []
+    chosen = (
+        [*map(inputs.require_seed, inputs.require_listed("seeds", counted, MAX_RUNS))]
+        if method != "se"
+        else []
+    )
     if len(grid) * len(loads) * (len(chosen) + (method != "amp")) > MAX_RUNS:
         raise InputError(f"a sweep takes at most {MAX_RUNS} runs")
-    if workers is not None:
-        inputs.require_count("workers", workers, MAX_THREADS)
     if chosen and n is None:
         raise InputError("AMP needs n, the number of inputs")
-    runs, largest = [], _WORKER_BYTES
+    runs, largest = [], 0
     for model in grid:
         settings, start = model_to_json(model), "informed" if init == "informed" else "uninformed"
         if chosen:
@@ -106,27 +94,16 @@ def sweep(
             runs += [(model, job | {"method": "se", "init": start})] * (method != "amp")
             if chosen:
                 _, size, needed = require_instance(model, n, alpha, dtype)
-                largest = max(largest, needed + _WORKER_BYTES)
+                largest = max(largest, needed)
                 job |= {"method": "amp", "init": init, "n": size, "variances": variances}
                 job |= {"dtype": dtype, "steps": int(steps), "tolerance": float(tolerance)}
                 runs += [(model, job | {"seed": seed}) for seed in chosen]
 
-    kept = Store(None if store is None else Path(store))
-    missing = {key: job for _, job in runs if (key := key_of(job)) not in kept.results}
-    count = min(workers or max(1, min(cores(), int(memory.available() / largest))), len(missing))
-    if missing and scheduler is None:
-        memory.require_room(count * largest, f"{count} run(s) at once", "lower n or the workers")
-    for model in grid if missing else ():  # an unsupported one is refused before any run
-        (denoisers if chosen else build_system)(model)
-    before = len(kept.results)
+    def refuse_unsupported() -> None:
+        for model in grid:
+            (denoisers if chosen else build_system)(model)
 
-    def done(run: Record) -> None:
-        kept.add(run)
-        if progress:
-            progress((len(kept.results) - before) / len(missing))
-
-    run_jobs(list(missing.values()), count, scheduler, done)
-    return Sweep(
-        rows=tuple(_row(model, job, kept.results[key_of(job)]) for model, job in runs),
-        new=len(missing),
-    )
+    jobs, place = [job for _, job in runs], Place(store, workers, scheduler)
+    results, new = run_grid(job_result, jobs, largest, place, progress, refuse_unsupported)
+    rows = (_row(*run, result) for run, result in zip(runs, results, strict=True))
+    return Sweep(rows=tuple(rows), new=new)

@@ -5,11 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from replicakit.errors import InputError, NotConverged
-from replicakit.learning.jobs import run_job
-from replicakit.learning.store import Record, key_of
+from threadpoolctl import threadpool_limits
 
+from replicakit.batch.store import Record, key_of
+from replicakit.errors import InputError, NotConverged
+from replicakit.versions import versions
+
+Work = Callable[[Record], Record]  # from a job's parameters to its result, both plain data
 _CONNECT_SECONDS = 10
+
+
+def run_job(parameters: Record, work: Work) -> Record:
+    with threadpool_limits(1):
+        result = work(parameters)
+    return {"parameters": parameters, "versions": versions(), "result": result}
 
 
 @contextmanager
@@ -40,12 +49,16 @@ def _connect(address: Any) -> Any:
 
 
 def run_jobs(
-    jobs: Sequence[Record], workers: int, scheduler: str | None, done: Callable[[Record], None]
+    work: Work,
+    jobs: Sequence[Record],
+    workers: int,
+    scheduler: str | None,
+    done: Callable[[Record], None],
 ) -> None:
     """`done` gets each run as it finishes. Dask repeats those of a worker that dies."""
     if not jobs or (scheduler is None and workers == 1):
         for job in jobs:
-            done(run_job(job))
+            done(run_job(job, work))
         return
     from distributed import KilledWorker, as_completed
     from distributed.client import FutureCancelledError
@@ -53,7 +66,9 @@ def run_jobs(
     with ExitStack() as stack:
         address = scheduler or stack.enter_context(local_cluster(workers))
         client = stack.enter_context(_connect(address))
-        futures = client.map(run_job, jobs, key=[f"replicakit-{key_of(job)}" for job in jobs])
+        futures = client.map(
+            run_job, jobs, key=[f"replicakit-{key_of(job)}" for job in jobs], work=work
+        )
         for future in as_completed(futures, loop=client.loop):
             try:
                 done(future.result())

@@ -125,7 +125,8 @@ def read_table(content: bytes, label: str) -> Table:
         raise InputError(f"{label} has no rows of numbers")
     first = [cell.strip() for cell in rows[start][1][: used[start]]]
     counted = first[1:] if first[0] == "" else first  # pandas heads unnamed columns 0, 1, 2, ...
-    if len(counted) > 2 and counted[:-1] == [str(i) for i in range(len(counted) - 1)]:
+    bits = first[0] != "" and set(counted) <= {"0", "1"}  # a row 0,1,1 is data
+    if len(counted) > 2 and counted[:-1] == [str(i) for i in range(len(counted) - 1)] and not bits:
         start += 1
     names, body = _header([row for _, row in rows[:start]], first), rows[start:]
     if not body:

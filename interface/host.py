@@ -1,5 +1,6 @@
-"""Refusing a size that cannot fit, before anything is allocated."""
+"""This machine's cores and memory. What cannot fit is refused beforehand."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,17 +11,17 @@ from replicakit.errors import InputError
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+def cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 def available() -> int:
     free = psutil.virtual_memory().available
     for name in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             free = min(free, int(Path(name).read_text()) - psutil.Process().memory_info().rss)
     return free
-
-
-def needed(m: int, n: int, K: int, itemsize: int) -> int:
-    """For X, the messages beside it, and the test samples."""
-    return m * n * itemsize + 8 * (K + 2) * (12 * m + 100 * n + 500_000)
 
 
 def require_room(size: float, what: str, remedy: str) -> None:

@@ -1,0 +1,1 @@
+"""Energies of restricted Boltzmann machines, and exact searches of their landscapes."""

@@ -1,0 +1,90 @@
+"""Greedy flip search, with balls for the few comparisons that doubles cannot decide."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cmp_to_key, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from replicakit.numeric.binding import compiled
+from replicakit.numeric.protocols import Array
+from replicakit.numeric.rbm import bits, flips, tally
+from replicakit.numeric.rbm.levels import Levels
+from replicakit.numeric.rbm.steepest import steepest
+from replicakit.numeric.rbm.table import Table, tabulate
+
+_BETWEEN_SIGNALS = 2**30  # entries of the patterns that a compiled call may read
+
+
+class Landscape(NamedTuple):
+    words: Array
+    hidden: int
+    levels: Levels
+
+    @property
+    def table(self) -> Table:
+        return tabulate(self.levels, self.hidden)
+
+    def agreement(self, state: Array) -> Array:
+        return bits.agreement(self.words, self.hidden, state)
+
+    def sizes(self, agree: Array) -> Counter[int]:
+        found, counts = np.unique(abs(2 * agree - self.levels.n), return_counts=True)
+        return Counter(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+
+
+def order(levels: Levels, sizes: Counter[int], others: Counter[int]) -> int:
+    """1 if the first state is deeper, and 0 for a tie."""
+    return levels.sign({k: sizes[k] - others[k] for k in sizes.keys() | others.keys()})
+
+
+class Search:
+    def __init__(self, landscape: Landscape, start: Array) -> None:
+        self.landscape, self.state = landscape, start.astype(np.int64)
+        self.agree, self.flipped = landscape.agreement(self.state), list[int]()
+        self._arguments = landscape.words, self.agree, self.state, landscape.table
+
+    def _after(self, unit: int) -> Array:
+        column = self.landscape.words[:, unit, None] >> np.arange(64) & 1
+        return self.agree - self.state[unit] * (2 * column.ravel()[: len(self.agree)] - 1)
+
+    def choose(self, units: Iterable[int]) -> bool:
+        """Flip the one that gains most, if any does."""
+        landscape, table = self.landscape, self.landscape.table
+        options = {flips.STAY: self.agree} | {int(unit): self._after(unit) for unit in units}
+        depths = {unit: table.values[agree].sum() for unit, agree in options.items()}
+        floor = max(depths.values()) - table.slack
+        sizes = {unit: landscape.sizes(options[unit]) for unit in options if depths[unit] >= floor}
+        deeper = cmp_to_key(partial(order, landscape.levels))
+        best = max(sizes, key=lambda unit: deeper(sizes[unit]))
+        if best != flips.STAY:
+            self.agree[:], self.state[best] = options[best], -self.state[best]
+            self.flipped.append(best)
+        return best != flips.STAY
+
+    def steepest(self) -> None:
+        n, hidden = len(self.state), len(self.agree)
+        units, rows = np.zeros(n, np.int64), tally.rows_of(self.landscape.words)
+        record = np.zeros(min(16 * _BETWEEN_SIGNALS // (n * hidden) + 64, 4096), np.int64)
+        while True:
+            done, count = compiled(steepest)(*self._arguments, rows, units, record)
+            self.flipped += record[:done].tolist()
+            if done < len(record) and not (count and self.choose(units[:count])):
+                return
+
+    def in_turn(self, rounds: Iterator[Array]) -> None:
+        """Visit the units in each round's order, until a whole round flips none."""
+        record = np.zeros(len(self.state), np.int64)
+        most = _BETWEEN_SIGNALS // len(self.agree) + 1
+        for units in rounds:
+            before = len(self.flipped)
+            while len(units):
+                part = units[:most]
+                done, decided = compiled(flips.in_turn)(*self._arguments, part, record)
+                self.flipped += record[:done].tolist()
+                if decided < len(part):
+                    self.choose([part[decided]])
+                units = units[decided + (decided < len(part)) :]
+            if len(self.flipped) == before:
+                return
