@@ -26,12 +26,18 @@ if TYPE_CHECKING:
     from replicakit.plots import plot
     from replicakit.proofs_checks.battery import check
     from replicakit.proofs_checks.ledger import verify
+    from replicakit.proofs_checks.referee.rulings import referee
+    from replicakit.reporting import report
     from replicakit.results import (
         Check,
+        Checks,
         Claim,
         Curve,
         Derivation,
+        Enclosure,
         PhaseDiagram,
+        Ruling,
+        Rulings,
         Solution,
         State,
         Sweep,
@@ -43,14 +49,17 @@ if TYPE_CHECKING:
     from replicakit.scanning import scan
     from replicakit.spec import Model
     from replicakit.target import required_load
+    from replicakit.typeset.latex import write_latex
 
 __version__ = "0.1.0"
 __all__ = [
     "AMPEstimator",
     "Check",
+    "Checks",
     "Claim",
     "Curve",
     "Derivation",
+    "Enclosure",
     "Estimate",
     "Fit",
     "InputError",
@@ -60,6 +69,8 @@ __all__ = [
     "NotConverged",
     "PhaseDiagram",
     "ReplicakitError",
+    "Ruling",
+    "Rulings",
     "Simulation",
     "Solution",
     "State",
@@ -80,7 +91,9 @@ __all__ = [
     "plot",
     "predict",
     "rbm",
+    "referee",
     "regenerate",
+    "report",
     "required_load",
     "save_fit",
     "scan",
@@ -90,6 +103,7 @@ __all__ = [
     "vary",
     "verify",
     "write_csv",
+    "write_latex",
 ]
 _HOMES = {
     "api": "curve iterate solve thresholds",
@@ -109,7 +123,10 @@ _HOMES = {
     "proofs_checks.battery": "check",
     "proofs_checks.ledger": "verify",
     "results": "Check Claim Curve Derivation PhaseDiagram Solution State Threshold Thresholds "
-    "Sweep Trajectory Verification",
+    "Checks Enclosure Ruling Rulings Sweep Trajectory Verification",
+    "proofs_checks.referee.rulings": "referee",
+    "reporting": "report",
+    "typeset.latex": "write_latex",
     "spec": "Model",
     "catalog": "model vary",
     "scanning": "scan",

@@ -113,12 +113,14 @@ def thresholds(
     only: str | None = None,
     digits: int | None = None,
     search: tuple[float, float] | None = None,
+    certify: bool = False,
     progress: Progress | None = None,
 ) -> Thresholds:
     """The transitions in order of load, or those named `only`, and the loads that were searched.
 
     Those run from 0.01 to 100 at least, and `search` widens them. Values have the digits that they
-    earn, unless `digits` asks for fewer or more.
+    earn, unless `digits` asks for fewer or more. `certify` adds rigorous bounds, or raises if the
+    model has none.
 
     >>> import replicakit as rk
     >>> print(*rk.thresholds(rk.model("committee", K=float("inf")), digits=8), sep="\\n")
@@ -131,6 +133,11 @@ def thresholds(
     if digits is not None:
         digits = inputs.require_count("digits", digits, inputs.MAX_DIGITS)
     loads = inputs.require_search(search)
+    if certify:
+        from replicakit.proofs_checks.certify.thresholds import certified, require_certifiable
+
+        twin = require_certifiable(model)
+        return certified(twin, thresholds(model, only=only, digits=digits, search=search), progress)
     if only_zero_overlap(model):
         return zero_overlap_thresholds(model, only, digits)
     system = build_system(model)
@@ -143,6 +150,7 @@ def thresholds(
         notes.append("perfect recovery is Bayes-optimal at every positive load")
     return Thresholds(
         _thresholds(model, wanted, digits, progress),
+        model=model,
         searched=(diagram.low, diagram.high),
         hard_phases=None if quick else hard_phases(diagram),
         notes=tuple(notes),

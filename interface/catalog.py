@@ -93,6 +93,17 @@ def vary(model: Model, name: str, value: object) -> Model:
     return _changed(settings, {_key(settings, name): value})
 
 
+def changed(model: Model, changes: Mapping[str, object]) -> Model:
+    """As `vary` for several names at once, which may include `prior` and `regime`."""
+    settings, rest = settings_of(model), dict(changes)
+    if "prior" in rest:
+        settings = {key: value for key, value in settings.items() if not key.startswith("prior.")}
+        settings["prior.kind"] = rest.pop("prior")
+    return _changed(
+        settings, {k if k == "regime" else _key(settings, k): x for k, x in rest.items()}
+    )
+
+
 def _given(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if value is not None}
 

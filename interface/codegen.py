@@ -11,9 +11,10 @@ import numpy as np
 from flint import arb
 
 from replicakit import numeric
-from replicakit.catalog import BUILT_IN
+from replicakit.catalog import BUILT_IN, model
 from replicakit.files import write_atomically
 from replicakit.symbolic.derivation import derive_model
+from replicakit.symbolic.enclosures import derive_parity, derive_weight
 from replicakit.symbolic.families import family_parts
 from replicakit.symbolic.printers.code import TARGETS, print_index, print_module
 from replicakit.symbolic.rbm import rbm_parts
@@ -30,9 +31,11 @@ _PROBES = (  # two fields and two variances
 def sources() -> dict[str, str]:
     """The text of every generated file, by name."""
     parts, index = [*family_parts(), *rbm_parts()], {}
-    for model in BUILT_IN:
-        roles = derive_model(model).parts
-        index[model.digest] = (str(model), {role: part.module for role, part in roles.items()})
+    parity = model("parity", prior="binary")
+    parts += [derive_weight(parity.prior), derive_parity(parity.output)]
+    for each in BUILT_IN:
+        roles = derive_model(each).parts
+        index[each.digest] = (str(each), {role: part.module for role, part in roles.items()})
         parts += roles.values()
     files = {"__init__.py": print_index(index)}
     for part, target in itertools.product(parts, TARGETS):

@@ -11,12 +11,13 @@ from replicakit.structure import derive_structure
 from replicakit.symbolic.derivation import assembled_sections, derive_model
 from replicakit.symbolic.families import family_part
 from replicakit.symbolic.printers.latex import print_latex
+from replicakit.symbolic.printers.markdown import print_markdown
 from replicakit.symbolic.printers.text import print_text
 from replicakit.symbolic.records import Section
 from replicakit.zero_overlap import only_zero_overlap
 
 
-def _sections(model: Model) -> tuple[Section, ...]:
+def sections_of(model: Model) -> tuple[Section, ...]:
     if twin := tuned_twin(model):
         return derive_model(twin).sections
     found = derive_structure(model)
@@ -28,9 +29,13 @@ def _sections(model: Model) -> tuple[Section, ...]:
 
 
 def printed(title: str, sections: Sequence[Section]) -> Derivation:
-    return Derivation(text=print_text(title, sections), latex=print_latex(title, sections))
+    return Derivation(
+        text=print_text(title, sections),
+        latex=print_latex(title, sections),
+        markdown=print_markdown(title, sections),
+    )
 
 
 def derive(model: Model) -> Derivation:
-    """Every step from the model's definition to its state evolution, as text and as LaTeX."""
-    return printed(str(inputs.require_model(model)), _sections(model))
+    """Every step from the model's definition to its state evolution."""
+    return printed(str(inputs.require_model(model)), sections_of(model))

@@ -17,6 +17,7 @@ from replicakit.files import write_atomically
 from replicakit.results import (
     Claim,
     Curve,
+    Enclosure,
     PhaseDiagram,
     Solution,
     State,
@@ -34,6 +35,7 @@ _STATE = ("q", "q_d", "q_a", "generalization_error", "mmse")
 _SOLUTION = (*_STATE[:3], "r", "free_entropy", *_STATE[3:], "mutual_information")
 _FLAGS = ("alpha", "branch", "segment", "stable", "optimal", "uninformed", "perfect")
 _THRESHOLD = ("name", "value", "error", "order", "error_kind")
+_CERTIFICATE = ("lower", "upper", "proved", "assumed")
 Row = dict[str, Any]
 
 
@@ -71,9 +73,13 @@ def solution_record(solution: Solution) -> Row:
     return {name: getattr(solution, name) for name in _FLAGS} | _numbers(solution, _SOLUTION)
 
 
-def exact_record(result: Threshold | Claim) -> Row:
-    """The value is a decimal string, since it may hold more than a double can."""
-    return asdict(result) | {"value": f"{result.value:f}".replace("Infinity", "inf")}
+def exact_record(result: Threshold | Claim | Enclosure) -> Row:
+    """Values and bounds are decimal strings, since they may hold more than a double can."""
+    return {
+        name: f"{x:f}".replace("Infinity", "inf") if isinstance(x, Decimal) else x
+        for name, x in asdict(result).items()
+        if x is not None or name not in _CERTIFICATE
+    }
 
 
 def span_record(span: tuple[float, float]) -> list[float | None]:
@@ -114,7 +120,8 @@ def _point_row(solution: Solution, whole_matrices: bool) -> Row:
 
 
 def _threshold_rows(found: Thresholds | None) -> list[Row]:
-    rows = [{name: getattr(each, name) for name in _THRESHOLD} for each in found or ()]
+    names = _THRESHOLD + _CERTIFICATE * any(each.proved for each in found or ())
+    rows = [{name: getattr(each, name) for name in names} for each in found or ()]
     return rows or [dict.fromkeys(_THRESHOLD)]
 
 

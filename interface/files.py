@@ -1,5 +1,7 @@
 """Reading files, and writing them so that a failure loses nothing."""
 
+import io
+import json
 import os
 import uuid
 from collections.abc import Iterator
@@ -8,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from replicakit.errors import InputError
+
+MAX_BYTES = 256_000  # of a text file
 
 
 def _refusal(path: Path, cause: object, action: str = "write") -> InputError:
@@ -22,6 +26,27 @@ def reading(path: Path) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise _refusal(path, error, "read") from None
+
+
+def read_text(path: Path, kind: str) -> tuple[str, str]:
+    """A short file that people write, and what to call it in a message."""
+    label = str(path) if str(path).isprintable() else repr(str(path))
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError, RuntimeError) as error:  # a null byte, or no such home folder
+        reason = getattr(error, "strerror", None) or str(error)
+        raise InputError(f"cannot read {label}: {reason.lower()}") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{label} is too large for {kind}: the limit is {MAX_BYTES} bytes")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{label}, line {line}: this is not UTF-8 text; save it as UTF-8"
+        ) from None
+    return text.replace("\N{NO-BREAK SPACE}", " "), label  # as pasted from a web page
 
 
 def _scratch_beside(path: Path) -> Path:

@@ -1,7 +1,5 @@
 """A model file's settings, and the line that each stands on."""
 
-import io
-import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -10,10 +8,11 @@ from typing import Any, NamedTuple
 
 from replicakit import prior_table
 from replicakit.errors import InputError
+from replicakit.files import read_text
 from replicakit.settings import MAX_NAME, Settings, under
 from replicakit.wording import SettingError, shown, suggestion
 
-FORMAT_VERSION, MAX_BYTES = 1, 256_000
+FORMAT_VERSION = 1
 _TABLES = ("prior", "channel", "parameters")
 _KEYS = {
     "": ("format_version", "name", "K", "regime", *_TABLES),
@@ -35,8 +34,7 @@ class Source(NamedTuple):
 
 
 def read_file(path: Path) -> tuple[Settings, Source]:
-    label = str(path) if str(path).isprintable() else repr(str(path))
-    text = _text(path, label).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+    text, label = read_text(path, "a model file")
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -47,24 +45,6 @@ def read_file(path: Path) -> tuple[Settings, Source]:
         return {"name": stem or "model"} | _settings(document), source
     except SettingError as error:
         raise source.located(error) from None
-
-
-def _text(path: Path, label: str) -> str:
-    try:
-        with path.expanduser().open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError, RuntimeError) as error:  # a null byte, or no such home folder
-        reason = getattr(error, "strerror", None) or str(error)
-        raise InputError(f"cannot read {label}: {reason.lower()}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{label} is too large for a model file: the limit is {MAX_BYTES} bytes")
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{label}, line {line}: this is not UTF-8 text; save it as UTF-8"
-        ) from None
 
 
 def _syntax_error(error: Exception, text: str) -> str:

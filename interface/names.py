@@ -75,9 +75,12 @@ class Scope:
             return self.entry(match[1], index)
         if vocabulary.canonical(name) in vocabulary.NAMES:
             raise TermError(f"{name} is a function: write {name}(...)")
+        raise self.unknown(name)
+
+    def unknown(self, name: str) -> TermError:
         fields = [f"z{unit + 1}" for unit in range(int(min(self.K, 9)))]
         hint = suggestion(name, ["z", "K", "pi", *fields, *self.parameters])
-        raise TermError(f"unknown name {shown(name)}{hint or ': not a field, nor a parameter'}")
+        return TermError(f"unknown name {shown(name)}{hint or ': not a field, nor a parameter'}")
 
     def index(self, token: Token) -> Term | Unit:
         if token.text in self.bound:

@@ -1,7 +1,7 @@
 """What the public functions return."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -13,9 +13,20 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Span = tuple[float, float]  # of loads
-Evidence = Literal["symbolic identity", "numerical agreement", "statistical test"]
+Evidence = Literal[
+    "symbolic identity", "rigorous enclosure", "numerical agreement", "statistical test"
+]
 Verdict = Literal["agrees", "close", "differs", "undecided", "unconfirmed"]
 Form = Literal["number", "formula", "statement"]
+
+
+class _Shown:
+    """A notebook shows it as a table."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        return import_module("replicakit.typeset.html").fragment(self)  # which builds on this one
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +44,7 @@ class State:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Solution(State):
+class Solution(State, _Shown):
     """A fixed point of state evolution. `r` is None at perfect recovery and at K = inf."""
 
     alpha: float
@@ -62,11 +73,17 @@ class Trajectory:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Threshold:
+    """If it was certified, what is `proved` holds at some load from `lower` to `upper`."""
+
     name: str
     value: Decimal  # rounded to the digits that it earns, or that were asked for
     error: float
     order: Literal["continuous", "first-order"] | None  # None if the next branch was not followed
     error_kind: Literal["quadrature", "sampling"]
+    lower: Decimal | None = None
+    upper: Decimal | None = None
+    proved: str | None = None
+    assumed: str | None = None  # for that load to be the threshold
 
     def __float__(self) -> float:
         return float(self.value)
@@ -75,7 +92,7 @@ class Threshold:
         return f"{self.name}: {with_error(self.value, self.error)}"
 
 
-class _Table:
+class _Table(_Shown):
     __slots__ = ()
 
     def to_frame(self) -> "DataFrame":
@@ -86,6 +103,7 @@ class _Table:
 class Thresholds(_Table, tuple[Threshold, ...]):
     """A tuple of thresholds, and what the search for them covered."""
 
+    model: Model | None = None  # None for Hopfield's
     searched: Span
     hard_phases: tuple[Span, ...] | None  # None if not all branches were followed
     notes: tuple[str, ...]
@@ -153,9 +171,13 @@ class Bound:
 class Derivation:
     text: str
     latex: str  # a whole document
+    markdown: str = field(default="", repr=False)  # with its equations between $$
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -164,6 +186,47 @@ class Check:
     kind: Evidence
     passed: bool
     detail: str
+    finding: bool = False  # the model does not meet a hypothesis of the theorem: no failure
+
+
+class Checks(_Shown, tuple[Check, ...]):
+    """A tuple of checks."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ruling:
+    """The referee's answer to one of a user's statements."""
+
+    line: int
+    statement: str
+    verdict: Literal["proved", "agrees", "refuted", "undecided"]
+    kind: Evidence
+    detail: str
+    counterexample: dict[str, float] | None = None
+    slip: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in ("proved", "agrees")
+
+
+class Rulings(_Shown, tuple[Ruling, ...]):
+    """A tuple of rulings."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Enclosure:
+    """A certified threshold. It has `passed` if it meets the fast value and holds mpmath's."""
+
+    name: str
+    lower: Decimal
+    upper: Decimal
+    value: Decimal
+    error: float
+    reference: Decimal
+    proved: str
+    assumed: str
+    passed: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -192,12 +255,14 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Verification:
+class Verification(_Shown):
     claims: tuple[Claim, ...]
     checks: tuple[Check, ...]  # of the second route itself, against mpmath
     skipped: tuple[str, ...] = ()  # the ids of the slow claims, unless they were asked for
+    enclosures: tuple[Enclosure, ...] = ()  # if they were asked for
 
     @property
     def passed(self) -> bool:
         """Our routes agree with each other. What the papers print plays no part."""
-        return all(c.confirmed for c in self.claims) and all(c.passed for c in self.checks)
+        passes = [c.passed for c in self.checks] + [e.passed for e in self.enclosures]
+        return all(c.confirmed for c in self.claims) and all(passes)

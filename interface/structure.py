@@ -24,14 +24,18 @@ DERIVATION_SECONDS = 20.0
 Key = tuple[Node, int | None, int, bool]
 
 
-def _key(model: Model) -> Key:
-    """All that the derivation depends on; the prior only says how far the fields reach."""
+def reach(model: Model) -> int:
+    """Fields beyond it are negligible."""
     deviation = 1.0
     if model.K == 1:
         mean, root = row_scale(model)
         deviation = math.hypot(mean[0], root[0, 0])
-    reach = 2 ** max(0, math.ceil(math.log2(12 * deviation)))
-    return model.output, None if model.regime else int(model.K), reach, model.probabilistic
+    return 2 ** max(0, math.ceil(math.log2(12 * deviation)))
+
+
+def _key(model: Model) -> Key:
+    """All that the derivation depends on; the prior only says how far the fields reach."""
+    return model.output, None if model.regime else int(model.K), reach(model), model.probabilistic
 
 
 def derive_structure(model: Model) -> "Part":

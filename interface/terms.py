@@ -60,7 +60,7 @@ ZERO, ONE, MINUS_ONE = constant(0), constant(1), constant(-1)
 E = Term(Node("exp", (ONE.node,)), math.e)
 
 
-def _over(node: Node, terms: Sequence[Term], value: Fraction | float | None = None) -> Term:
+def over(node: Node, terms: Sequence[Term], value: Fraction | float | None = None) -> Term:
     return Term(
         node,
         value,
@@ -106,7 +106,7 @@ def _gathered(operation: str, terms: Sequence[Term]) -> Term:
     if folded.value != neutral.value:
         others.insert(0 if operation == "mul" else len(others), folded.node)
     node = Node(operation, tuple(others)) if others[1:] else others[0]
-    return _over(node, terms, _value(operation, terms))
+    return over(node, terms, _value(operation, terms))
 
 
 def apply(operation: str, *terms: Term) -> Term:
@@ -131,7 +131,7 @@ def apply(operation: str, *terms: Term) -> Term:
     value = _value(operation, terms)
     if isinstance(value, int | Fraction) and all(t.node.operation == "number" for t in terms):
         return constant(value)
-    term = _over(Node(operation, tuple(each.node for each in terms)), terms, value)
+    term = over(Node(operation, tuple(each.node for each in terms)), terms, value)
     return replace(term, power=power) if power > term.power else term
 
 
@@ -151,4 +151,4 @@ def reduced(reduction: str, body: Term, K: int | float) -> Term:
 
 
 def vector(terms: Sequence[Term]) -> Term:
-    return _over(Node("vector", tuple(t.node for t in terms)), terms) if terms[1:] else terms[0]
+    return over(Node("vector", tuple(t.node for t in terms)), terms) if terms[1:] else terms[0]

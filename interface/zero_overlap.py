@@ -39,4 +39,6 @@ def zero_overlap_thresholds(model: Model, only: str | None, digits: int | None) 
                 name="instability", value=value, error=error, order=None, error_kind="sampling"
             )
         )
-    return Thresholds(found, searched=(0.0, math.inf), hard_phases=None, notes=tuple(notes))
+    return Thresholds(
+        found, model=model, searched=(0.0, math.inf), hard_phases=None, notes=tuple(notes)
+    )

@@ -8,7 +8,8 @@ from replicakit.build import tuned_twin
 from replicakit.catalog import BUILT_IN
 from replicakit.proofs_checks import general_battery, tuned_battery
 from replicakit.proofs_checks.compare import run_check
-from replicakit.results import Check
+from replicakit.proofs_checks.theorem.lemmas import lemmas
+from replicakit.results import Check, Checks
 from replicakit.spec import Model
 
 
@@ -24,11 +25,15 @@ def battery(model: Model) -> list[Callable[[], Check]]:
     ]
 
 
-def check(model: Model, *, progress: Callable[[float], None] | None = None) -> tuple[Check, ...]:
-    """Compare the solvers with references that are built on the formula's plain evaluation."""
+def check(model: Model, *, progress: Callable[[float], None] | None = None) -> Checks:
+    """Compare the solvers with references that are built on the formula's plain evaluation.
+
+    Then come the lemmas of the theorem, as far as they apply to this model.
+    """
     pending, done = battery(inputs.require_model(model)), []
+    pending += [partial(lemma.run, model) for lemma in lemmas(model)]
     for run in pending:
         done.append(run())
         if progress:
             progress(len(done) / len(pending))
-    return tuple(done)
+    return Checks(done)

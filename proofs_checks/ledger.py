@@ -13,8 +13,10 @@ import sympy as sp
 from replicakit.catalog import model, vary
 from replicakit.errors import NotConverged
 from replicakit.estimate import rounded, with_error
+from replicakit.proofs_checks.certify.thresholds import RECIPES, enclosure
 from replicakit.proofs_checks.printed import digits_verdict, exact_value, exact_verdict
 from replicakit.proofs_checks.rbm import claims as machines
+from replicakit.proofs_checks.referee.formulas import expression
 from replicakit.proofs_checks.reference.many_units import DIGITS, mislabelling
 from replicakit.proofs_checks.reference.solver import Value
 from replicakit.proofs_checks.routes import ROUTES, Decision, Finding, Routes
@@ -23,7 +25,6 @@ from replicakit.proofs_checks.statements import STATEMENTS
 from replicakit.results import Claim, Form, Verdict, Verification
 from replicakit.spec import Model
 from replicakit.symbolic.limits import many_units, q_a, q_d
-from replicakit.symbolic.parse import parse
 
 # Relative; two routes of this kind with wider errors confirm nothing.
 _CONFIRMED_TO = {"quadrature": 5e-10, "limit": 1e-7, "sampling": 1e-4}
@@ -116,12 +117,14 @@ def _statement(decision: Decision) -> Outcome:
 def _formula(subject: Model, published: str) -> Outcome:
     """The derived large-K error against the printed one, and against the defining integrals."""
     ours = many_units(subject.output).error
-    residual = sp.simplify((ours - parse(published, (q_d, q_a))).rewrite(sp.asin))
+    residual = sp.simplify(
+        (ours - expression(published, {"q_d": q_d, "q_a": q_a})).rewrite(sp.asin)
+    )
     points = [(sp.Rational(d, 8), sp.Rational(a, 8)) for d, a in ((0, 3), (2, 5), (7, 1))]
     with mp.workdps(DIGITS):
 
-        def at(expression: sp.Expr, d: sp.Rational, a: sp.Rational) -> mp.mpf:
-            return mp.mpf(expression.subs({q_d: d, q_a: a}).evalf(DIGITS))
+        def at(formula: sp.Expr, d: sp.Rational, a: sp.Rational) -> mp.mpf:
+            return mp.mpf(formula.subs({q_d: d, q_a: a}).evalf(DIGITS))
 
         gap = float(max(abs(at(residual, *point)) for point in points))
         difference = float(
@@ -173,16 +176,31 @@ def recompute(claim: dict[str, Any]) -> Claim:
     return Claim(**quoted, quantity=f"{label}: {claim['quantity']}", form=form, **outcome)
 
 
-def verify(*, full: bool = False, progress: Callable[[float], None] | None = None) -> Verification:
+def verify(
+    *, full: bool = False, certify: bool = False, progress: Callable[[float], None] | None = None
+) -> Verification:
     """Recompute the ledger's claims, and with `full` its slow ones too.
 
-    The result has `passed` if our own routes agree.
+    `certify` adds every rigorous enclosure. The result has `passed` if our own routes agree.
     """
-    entries, claims = published_claims(), []
+    entries, claims, enclosures = published_claims(), [], []
     wanted = [entry for entry in entries if full or not entry.get("slow")]
+    recipes = list(RECIPES) if certify else []
+
+    def report() -> None:
+        if progress:
+            progress((len(claims) + 5 * len(enclosures)) / (len(wanted) + 5 * len(recipes) + 1))
+
     for entry in wanted:
         claims.append(recompute(entry))
-        if progress:
-            progress(len(claims) / (len(wanted) + 1))
+        report()
+    for key in recipes:
+        enclosures.append(enclosure(*key))
+        report()
     skipped = tuple(entry["id"] for entry in entries if entry not in wanted)
-    return Verification(claims=tuple(claims), checks=tuple(spot_checks()), skipped=skipped)
+    return Verification(
+        claims=tuple(claims),
+        checks=tuple(spot_checks()),
+        skipped=skipped,
+        enclosures=tuple(enclosures),
+    )

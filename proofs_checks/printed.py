@@ -19,7 +19,7 @@ def exact_value(published: str, symbols: Mapping[str, float]) -> float:
 
 
 def _over_range(
-    value: float, error: float, printed: Decimal, matches: Callable[[Decimal], bool]
+    value: float | Decimal, error: float, printed: Decimal, matches: Callable[[Decimal], bool]
 ) -> Verdict:
     """A verdict must hold for every value within our error."""
 
@@ -33,7 +33,7 @@ def _over_range(
     return found.pop() if len(found) == 1 else "undecided"
 
 
-def digits_verdict(value: float, error: float, published: str) -> Verdict:
+def digits_verdict(value: float | Decimal, error: float, published: str) -> Verdict:
     """On digits such as 1.58, or 1.249(1) with its own error."""
     if math.isinf(value):
         return "differs"

@@ -10,6 +10,7 @@ from replicakit.build import build_system
 from replicakit.catalog import vary
 from replicakit.errors import NotConverged
 from replicakit.numeric.diagram import trace
+from replicakit.proofs_checks.certify import parity
 from replicakit.proofs_checks.instances import amp_follows
 from replicakit.proofs_checks.multistart import (
     equal_diagonal,
@@ -121,9 +122,30 @@ def instability_grows(model: Model, units: Sequence[int], power: float) -> Decis
     return Decision(_exponent(units, loads), ours, second)
 
 
+def parity_is_convex(model: Model) -> Decision:
+    """One counterexample decides: the series in Arb, and the reference's grids."""
+    (disproved, text), height = parity.not_convex(), parity.height_above_chord()
+    if not disproved:
+        raise NotConverged(f"the enclosure decides nothing: {text}")
+
+    def second() -> Finding:
+        middle, end = (
+            general.channel_average(model, np.diag(q), np.diag(1 - q)).potential
+            for q in (np.full(2, 0.5), np.array(parity.CHORD, float))
+        )
+        theirs = middle.value - end.value
+        if abs(theirs - float(height)) > middle.error + end.error + float(height.rad()):
+            raise NotConverged(f"the reference finds another height, {theirs:.7f}")
+        return Finding(False, f"the reference finds {theirs:.7f}")
+
+    measure = Value(float(height), float(height.rad()))
+    return Decision(measure, Finding(False, text), second, "rigorous enclosure")
+
+
 STATEMENTS: dict[str, Callable[..., Decision]] = {
     "never specializes": never_specializes,
     "learns nothing": learns_nothing,
+    "parity is convex": parity_is_convex,
     "equal diagonal": equal_diagonal,
     "instability grows": instability_grows,
     "AMP follows state evolution": amp_follows,

@@ -16,6 +16,7 @@ from replicakit.proofs_checks import routes
 from replicakit.proofs_checks.compare import Comparison, Entry
 from replicakit.proofs_checks.reference import many_units, pointwise, solver
 from replicakit.proofs_checks.reference.protocol import Step
+from replicakit.proofs_checks.seeds import SEED
 from replicakit.results import Evidence
 from replicakit.spec import Model
 
@@ -62,7 +63,7 @@ def _channel_denoiser(model: Model) -> Iterator[Comparison]:
 
 def _sampled_labels(model: Model) -> Iterator[Comparison]:
     """Five standard errors: each number raises a false alarm once in two million seeds."""
-    channel, rng, count = build_channel(model), np.random.default_rng(0), 20_000
+    channel, rng, count = build_channel(model), np.random.default_rng(SEED), 20_000
     omega = np.array(_FIELDS[0][: channel.units])
     labels = channel.sample(rng, omega + rng.standard_normal((count, channel.units)))
     for label in channel.labels:
@@ -74,7 +75,7 @@ def _sampled_labels(model: Model) -> Iterator[Comparison]:
 def _sampled_weights(model: Model) -> Iterator[Comparison]:
     """Z_w is the prior's mean of its tilt, again to five standard errors."""
     prior, r = build_prior(model), 0.7
-    B, w = np.array(_FIELDS[0][: prior.units]), prior.sample(np.random.default_rng(0), 20_000)
+    B, w = np.array(_FIELDS[0][: prior.units]), prior.sample(np.random.default_rng(SEED), 20_000)
     tilt = np.exp(w @ B - r * (w * w).sum(axis=1) / 2)
     log_z = prior.denoise(B[None], np.full(prior.units, r)).log_z
     yield tilt.mean(), np.exp(log_z), 5 * tilt.std() / math.sqrt(len(tilt))

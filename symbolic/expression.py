@@ -7,7 +7,7 @@ import sympy as sp
 from replicakit.formula import FUNCTIONS, Node, evaluate
 from replicakit.symbolic.functions import Phi
 
-_SYMPY = {
+SYMPY = {
     **FUNCTIONS,
     **{name: getattr(sp, name) for name in ("sign", "floor", "sqrt", "exp", "log", "tanh")},
     **{name: getattr(sp, name) for name in ("erf", "sin", "cos", "atan")},
@@ -23,4 +23,4 @@ _SYMPY = {
 
 
 def to_expression(node: Node, fields: Sequence[sp.Expr]) -> sp.Expr:
-    return evaluate(node, fields, _SYMPY)
+    return evaluate(node, fields, SYMPY)

@@ -10,6 +10,8 @@ from typing import Any
 
 import sympy as sp
 
+NORMALS = sp.symbols("x1:7", real=True)  # that E averages over, in a whole expression
+
 
 class phi(sp.Function):
     """The standard normal density."""
@@ -36,6 +38,10 @@ class Phi(sp.Function):
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return phi(self.args[0])
+
+    def _eval_rewrite_as_erf(self, x: sp.Expr, **_: Any) -> sp.Expr:
+        """For proofs alone, as it cancels in the lower tail."""
+        return (1 + sp.erf(x / sp.sqrt(2))) / 2
 
 
 class Phi2(sp.Function):

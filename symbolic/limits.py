@@ -205,7 +205,7 @@ def derive_limit(output: Node, regime: Regime) -> Part:
             "The single unit's overlap gamma, 1 - gamma, and two derivatives of gamma in q.",
             (_Q, _V),
             Body(link),
-            targets=("double", "precise"),
+            targets=("double", "precise", "ball") if regime == "large" else ("double", "precise"),
         ),
         Kernel(
             "overlaps",

@@ -17,6 +17,7 @@ from replicakit.symbolic.heat import Jet, derivative_integrands, heat_residuals,
 from replicakit.symbolic.records import Body, Kernel, Part, Section, Step, identity
 
 _Z = sp.Symbol("Z_w")
+TOP = sp.Symbol("top", positive=True)  # a shift of all exponents, which changes no output
 _DENOISER = "ln Z_w, the posterior mean f_W and the upper triangle of the covariance f_C."
 _POTENTIAL = "psi - Tr(rho r)/2 and the derivatives of psi in the eigenvalues of r"
 
@@ -133,7 +134,13 @@ def _derive_gaussian(prior: Prior, units: int) -> Part:
         Section("The prior", steps),
         (
             Kernel("denoiser", _DENOISER, (*B, *r), Body(_denoiser_outputs(denoiser, frame))),
-            Kernel("potential", f"{_POTENTIAL}.", r, Body(outputs), targets=("double", "precise")),
+            Kernel(
+                "potential",
+                f"{_POTENTIAL}.",
+                r,
+                Body(outputs),
+                targets=("double", "precise", "ball"),
+            ),
         ),
         {"FAMILY": "gaussian", "RECOVERY_IS_STABLE": stable},
     )
@@ -149,7 +156,7 @@ def _posterior_jet(
     """
     count = len(exponents)
     e, p = sp.symbols(f"e:{count}"), sp.symbols(f"p:{count}", positive=True)
-    top, total = sp.symbols("top total", positive=True)
+    top, total = TOP, sp.Symbol("total", positive=True)
 
     def along(expression: sp.Expr, column: int) -> sp.Expr:
         rates = [sp.Matrix([x]).jacobian(field).dot(basis[:, column]) for x in exponents]

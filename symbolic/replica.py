@@ -1,5 +1,6 @@
 """The replica potential, state evolution as its stationarity, and the stability condition."""
 
+from dataclasses import replace
 from functools import cache
 
 import sympy as sp
@@ -97,7 +98,8 @@ def derive_potential() -> Part:
         ),
     )
     section = Section("The replica potential", steps)
-    return Part("state_evolution", "the replica potential", section, _kernels())
+    kernels = tuple(replace(kernel, targets=("double", "ball")) for kernel in _kernels())
+    return Part("state_evolution", "the replica potential", section, kernels)
 
 
 def derive_state_evolution(units: int) -> Section:

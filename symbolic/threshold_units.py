@@ -42,7 +42,7 @@ def _standardize(frame: Frame) -> dict[sp.Symbol, sp.Expr]:
     return standard
 
 
-def _partition(output: Node, frame: Frame) -> dict[sp.Expr, sp.Expr]:
+def orthant_masses(output: Node, frame: Frame) -> dict[sp.Expr, sp.Expr]:
     """Z_out of each label, in standardized fields: the mass of the label's orthants."""
     Z: dict[sp.Expr, sp.Expr] = {}
     for signs, label in _truth_table(output, frame).items():
@@ -153,7 +153,7 @@ def derive_channel(name: str, output: Node, units: int) -> Part:
     frame = eigenframe(units)
     z, omega = frame.components("z"), frame.components("omega")
     q, V = frame.eigenvalues("q"), frame.eigenvalues("V")
-    standard, readable = _standardize(frame), _partition(output, frame)
+    standard, readable = _standardize(frame), orthant_masses(output, frame)
     Z = {label: mass.xreplace(standard) for label, mass in readable.items()}
     formula, first = to_expression(output, z), frame.components("h")[0]
     error = generalization_error(output, frame.matrix(q))
@@ -197,7 +197,7 @@ def derive_channel(name: str, output: Node, units: int) -> Part:
             "Integrands over omega ~ N(0, q) of Psi and its derivatives in the eigenvalues of q.",
             (*omega, *V),
             _integrand_body(Z, frame),
-            targets=("double", "precise"),
+            targets=("double", "precise", "ball"),
         ),
         Kernel(
             "generalization_error",

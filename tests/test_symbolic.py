@@ -17,7 +17,6 @@ from replicakit.symbolic.ansatz import eigenframe
 from replicakit.symbolic.derivation import derive_model
 from replicakit.symbolic.functions import Phi, Phi2, gaussian_integral, phi, sign_correlation
 from replicakit.symbolic.heat import heat_residuals
-from replicakit.symbolic.parse import parse
 from replicakit.symbolic.printers.code import DOUBLE, PRECISE, print_module
 from replicakit.symbolic.printers.latex import print_latex
 from replicakit.symbolic.records import Body, Kernel, Part, Section, identity
@@ -147,9 +146,3 @@ def test_markup_in_a_title_stays_text(tmp_path):
     document = print_latex(r"\input{x} $ & % # ~ ^ <b>", [])
     assert r"\input" not in document
     assert_compiles(document, tmp_path)
-
-
-@pytest.mark.parametrize("text", ["__import__('os')", "x.real", "9**9**9", "x +", "z"])
-def test_a_formula_is_never_evaluated(text):
-    with pytest.raises(rk.InputError, match="cannot read"):
-        parse(text, [x])

@@ -1,14 +1,24 @@
-"""The commands that show a derivation, or check one."""
+"""The commands that show a derivation, check one, or report on both."""
 
 from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import replicakit as rk
 from replicakit import export
-from replicakit.cli import render, render_ledger
-from replicakit.cli.options import Flag, Json, ModelOptions
+from replicakit.cli import options, render
+from replicakit.cli.options import Certify, Flag, Json, ModelOptions, Text
+from replicakit.results import Check, Checks, Rulings
+from replicakit.typeset import checked
+
+Latex = Annotated[Path | None, Parameter(help="Write the table to this .tex file.")]
 
 
-def verify(*, full: Flag = False, json: Json = False) -> int:
+def verify(
+    *, full: Flag = False, certify: Certify = False, out: Latex = None, json: Json = False
+) -> int:
     """Recompute the published claims, each by two independent routes.
 
     Exits with 1 if our two routes disagree, not if a paper does.
@@ -18,17 +28,21 @@ def verify(*, full: Flag = False, json: Json = False) -> int:
     full
         Also run the slow claims, which takes a few minutes.
     """
+    options.require_latex(out)
     with render.progress("Verifying") as progress:
-        result = rk.verify(full=full, progress=progress)
+        result = rk.verify(full=full, certify=certify, progress=progress)
+    written = render.write(result, out)
     if json:
         render.json(
-            claims=[export.exact_record(claim) for claim in result.claims],
+            claims=list(map(export.exact_record, result.claims)),
             checks=list(map(asdict, result.checks)),
+            enclosures=list(map(export.exact_record, result.enclosures)),
             passed=result.passed,
             skipped=result.skipped,
         )
     else:
-        render_ledger.verification(result)
+        render.show(*checked.verification(result))
+        render.wrote(written)
     return 0 if result.passed else 1
 
 
@@ -48,16 +62,84 @@ def derive(choice: ModelOptions, *, latex: Flag = False, json: Json = False) -> 
     render.derivation(model, derivation, latex, json)
 
 
-def check(choice: ModelOptions, *, json: Json = False) -> int:
-    """Compare one model's kernels, updates and fixed points with independent references."""
+def check(
+    choice: ModelOptions, *, claims: Path | None = None, out: Latex = None, json: Json = False
+) -> int:
+    """Cross-check one model and the theorem's lemmas on it, or referee your own formulas.
+
+    Example: `replicakit check perceptron --claims draft.txt`
+
+    Exits with 1 if a check fails, or if a statement is refuted or undecided.
+
+    Parameters
+    ----------
+    claims
+        Referee this file instead. It has a statement on each line, such as `specialization = 2.04`
+        or `Z_out = H(-y*omega/sqrt(V))`.
+    """
     model = choice.build()
+    options.require_latex(out, choice.model, claims)
     with render.progress("Checking") as progress:
-        checks = rk.check(model, progress=progress)
-    passed = all(each.passed for each in checks)
+        rulings = None if claims is None else rk.referee(model, claims, progress=progress)
+        checks = rk.check(model, progress=progress) if rulings is None else _as_checks(rulings)
+    passed, written = all(each.passed for each in checks), render.write(rulings or checks, out)
     if json:
-        render.json(model, checks=list(map(asdict, checks)), passed=passed)
+        more: dict[str, Any] = {"claims": list(map(asdict, rulings))} if rulings else {}
+        render.json(model, **more, checks=list(map(asdict, checks)), passed=passed)
     else:
-        render.checks(str(model), checks)
+        print(model, end="\n\n")
+        if rulings:
+            render.rulings(rulings)
+        else:
+            render.show(checked.checks(checks))
+        render.wrote(written)
+    return 0 if passed else 1
+
+
+def _as_checks(rulings: Rulings) -> Checks:
+    return Checks(
+        Check(name=each.statement, kind=each.kind, passed=each.passed, detail=checked.reasons(each))
+        for each in rulings
+    )
+
+
+def report(
+    choice: ModelOptions | None = None,
+    *,
+    out: Path = Path("report.html"),
+    alpha: Text | None = None,
+    claims: Path | None = None,
+    certify: Certify = False,
+    full: Flag = False,
+    json: Json = False,
+) -> int:
+    """Write one HTML page that opens offline: for a model, or without one for the ledger.
+
+    Example: `replicakit report door --prior binary --out door.html`
+
+    Exits with 1 if a check fails or a statement is not accepted. The page is written even then.
+
+    Parameters
+    ----------
+    out
+        The page, or a .tex file for its tables alone.
+    alpha
+        START:STOP:COUNT, the loads of the diagram. By default they span the thresholds.
+    claims
+        Also referee this file of your own statements.
+    full
+        Also run the ledger's slow claims.
+    """
+    model, loads = choice and choice.build(), None if alpha is None else options.load_range(alpha)
+    options.require_apart(out, choice and choice.model, claims)
+    with render.progress("Reporting") as progress:
+        passed = rk.report(
+            model, out, alphas=loads, claims=claims, certify=certify, full=full, progress=progress
+        )
+    if json:
+        render.json(model, path=str(out), passed=passed)
+    else:
+        print(f"Wrote {out}. " + ("All checks pass." if passed else "NOT all checks pass."))
     return 0 if passed else 1
 
 

@@ -6,7 +6,7 @@ from cyclopts import App
 
 import replicakit as rk
 from replicakit.cli import machines
-from replicakit.cli.checking import check, derive, regenerate, verify
+from replicakit.cli.checking import check, derive, regenerate, report, verify
 from replicakit.cli.learning import amp, figure, fit, predict, sweep
 from replicakit.cli.solving import curve, load, scan, solve, thresholds
 
@@ -30,6 +30,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     figure,
     derive,
     check,
+    report,
     regenerate,
 )
 for place, command in enumerate(COMMANDS):

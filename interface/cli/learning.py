@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import replicakit as rk
-from replicakit import export
 from replicakit.cli import options, render, render_learning
 from replicakit.cli.options import WORKERS, Flag, Json, ModelOptions, Text, Workers
 
@@ -231,7 +230,7 @@ def sweep(
     store
         Each finished run is added to this file at once.
     out
-        Write the table to this CSV file, and not to the screen.
+        Write the table to this .csv or .tex file, and not to the screen.
     """
     models, loads = choice.grid(more, vary), options.load_list(alpha)
     options.require_apart(out, store, choice.model, *more)
@@ -240,7 +239,7 @@ def sweep(
     with render.progress("Sweeping") as progress:
         found = rk.sweep(models, loads, store=store, progress=progress, **given)
     if out:
-        export.write_csv(found, out)
+        render.write(found, out)
     return render_learning.sweep(found, store, out, json)
 
 

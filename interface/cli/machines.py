@@ -11,7 +11,7 @@ from cyclopts import App, Group, Parameter
 
 import replicakit as rk
 from replicakit.cli import options, render, render_machines
-from replicakit.cli.options import WORKERS, Flag, Json, Text, Workers
+from replicakit.cli.options import WORKERS, Certify, Flag, Json, Out, Text, Workers
 
 if TYPE_CHECKING:
     from replicakit.rbm import Prior
@@ -136,7 +136,7 @@ def phase(
     corrupt: Text = "0",
     seed: int = 0,
     plot: Path | None = None,
-    out: Path | None = None,
+    out: Out = None,
     store: Path | None = None,
     workers: Workers = WORKERS,
     json: Json = False,
@@ -163,8 +163,6 @@ def phase(
         As for `retrieve`, like --corrupt and --seed.
     plot
         Draw it to this .png, .pdf or .svg file.
-    out
-        Write the table to this CSV file.
     store
         Add each finished cell to this file at once, so that the command resumes.
     """
@@ -187,9 +185,10 @@ _EXPONENTS = "1.5,1.7,1.8,1.9,2,2.2,2.5,3,4"
 
 
 @app.command(sort_key=4)
-def thresholds(*, json: Json = False) -> None:
+def thresholds(*, certify: Certify = False, out: Out = None, json: Json = False) -> None:
     """Find Hopfield's capacity, and the load up to which patterns are ground states."""
-    render.thresholds(None, rk.rbm.thresholds(), json)
+    options.require_apart(out)
+    render.thresholds(rk.rbm.thresholds(certify=certify), out, json)
 
 
 @app.command(sort_key=5)

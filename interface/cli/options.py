@@ -16,6 +16,8 @@ from replicakit.files import require_writable
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Json = Annotated[Flag, Parameter(help="Print one JSON object and nothing else.")]
+Certify = Annotated[Flag, Parameter(help="Add rigorous bounds, in Arb's ball arithmetic.")]
+Out = Annotated[Path | None, Parameter(help="Write the table to this .csv or .tex file.")]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
@@ -85,6 +87,16 @@ def require_apart(written: Path | None, *others: Path | str | None) -> None:
         require_writable(written)
         if any(each and Path(each).resolve() == written.resolve() for each in others):
             raise InputError(f"{str(written)!r} is also in use as another file: name a new one")
+
+
+def is_latex(path: Path) -> bool:
+    return path.suffix.lower() == ".tex"
+
+
+def require_latex(out: Path | None, *others: Path | str | None) -> None:
+    if out and not is_latex(out):
+        raise InputError(f"--out here writes a LaTeX table, so name a .tex file, not {str(out)!r}")
+    require_apart(out, *others)
 
 
 def require_outputs(out: Path | None, plot: Path | None, *others: Path | str | None) -> None:

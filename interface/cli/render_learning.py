@@ -13,6 +13,7 @@ from replicakit.files import write_atomically
 from replicakit.learning.results import Ending, Fit, Simulation
 from replicakit.numeric.protocols import CONVERGED
 from replicakit.results import Sweep
+from replicakit.typeset import solved
 
 if TYPE_CHECKING:
     from replicakit.learning.data_files import Samples
@@ -88,7 +89,7 @@ def simulation(found: Simulation, trajectory: bool) -> None:
 
 
 def _q(q: MatrixEstimate) -> dict[str, object]:
-    return render.entries("q", q, True) | ({"q[1, 2]": q[0, 1]} if len(q.value) > 3 else {})
+    return solved.entries("q", q, True) | ({"q[1, 2]": q[0, 1]} if len(q.value) > 3 else {})
 
 
 def fit(found: Fit, written: Path | None, json: bool) -> None:
@@ -160,17 +161,7 @@ def sweep(found: Sweep, store: Path, out: Path | None, json: bool) -> int:
         render.json(runs=found.rows, new=found.new)
         return int(failed > 0)
     if not out:
-        names = (
-            "model",
-            "method",
-            "alpha",
-            "seed",
-            "status",
-            "q_diag",
-            "q_off",
-            "generalization_error",
-        )
-        render.table(names, ([render.cell(row, name) for name in names] for row in found.rows))
+        render.show(solved.sweep(found))
         print()
     print(f"Of {len(found.rows)} runs, {found.new} are new, and {failed} did not converge.")
     print(f"They are stored in {store}." + (f" Wrote {out}." if out else ""))

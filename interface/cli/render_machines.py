@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from replicakit.cli import render
 from replicakit.estimate import Estimate
 from replicakit.results import Bound, RetrievalDiagram
+from replicakit.typeset import solved
 
 if TYPE_CHECKING:
     from replicakit.rbm import Machine, Minimum, Prior, Retrieval
@@ -89,13 +90,7 @@ def phase(found: RetrievalDiagram, written: Sequence[Path], json: bool) -> None:
     if json:
         render.json(runs=found.rows, new=found.new)
     elif written:
-        print(f"Wrote {len(found.rows)} cells to {' and '.join(map(str, written))}.")
+        render.wrote(written, f"{len(found.rows)} cells")
     else:
-        cells: dict[float, dict[str, str]] = {}
-        for row in found.rows:
-            column = f"q = {row['q'] or math.inf:.4g}"
-            cells.setdefault(row["wanted_alpha"], {})[column] = render.cell(row, "mean_overlap")
-        print(f"Mean overlap with the pattern at N = {found.rows[0]['n']}, with standard errors\n")
-        headings = "alpha", *next(iter(cells.values()))
-        render.table(headings, ((alpha, *row.values()) for alpha, row in cells.items()))
-        print("\nTo draw it, give --plot FILE.")
+        render.show(solved.retrieval(found))
+        print("To draw it, give --plot FILE.")

@@ -5,8 +5,9 @@ from typing import Literal
 
 import replicakit as rk
 from replicakit import export, inputs
-from replicakit.cli import options, render
-from replicakit.cli.options import Flag, Json, ModelOptions, Text
+from replicakit.cli import machines, options, render
+from replicakit.cli.options import Certify, Flag, Json, ModelOptions, Out, Text
+from replicakit.typeset import solved
 
 
 def thresholds(
@@ -15,11 +16,15 @@ def thresholds(
     only: str | None = None,
     digits: int | None = None,
     search: Text | None = None,
+    certify: Certify = False,
+    out: Out = None,
     json: Json = False,
 ) -> None:
     """Find every transition, and say which loads were searched.
 
     Example: `replicakit thresholds committee -K inf --digits 20`
+
+    The model may also be hopfield, as in `replicakit rbm thresholds`.
 
     Parameters
     ----------
@@ -30,14 +35,21 @@ def thresholds(
     search
         LOW:HIGH, to search these loads too.
     """
+    options.require_apart(out, choice.model)
+    if choice.model == "hopfield":
+        if choice != ModelOptions("hopfield") or (only, digits, search) != (None,) * 3:
+            raise rk.InputError("hopfield takes only --certify, --out and --json")
+        return machines.thresholds(certify=certify, out=out, json=json)
     model, loads = choice.build(), options.search(search)
     if only is not None:
         inputs.require_threshold_name(only)
     if digits is not None:
         inputs.require_count("digits", digits, inputs.MAX_DIGITS)
     with render.progress("Solving") as progress:
-        found = rk.thresholds(model, only=only, digits=digits, search=loads, progress=progress)
-    render.thresholds(model, found, json)
+        found = rk.thresholds(
+            model, only=only, digits=digits, search=loads, certify=certify, progress=progress
+        )
+    return render.thresholds(found, out, json)
 
 
 def solve(
@@ -79,7 +91,9 @@ def solve(
             record |= {"trajectory": states, "converged": path.converged}
         render.json(model, **record)
     else:
-        render.solution(model, solution, path)
+        print(f"{model}, at {model.load_name} = {solution.alpha:.15g}", end="\n\n")
+        steps_taken = [solved.trajectory(path, solution, model.regime)] if path else []
+        render.show(solved.solution(solution, model.regime), *steps_taken)
     return 1 if path and not path.converged else 0
 
 
@@ -87,7 +101,7 @@ def curve(
     choice: ModelOptions,
     *,
     alpha: Text,
-    out: Path | None = None,
+    out: Out = None,
     plot: Path | None = None,
     json: Json = False,
 ) -> None:
@@ -99,8 +113,6 @@ def curve(
     ----------
     alpha
         START:STOP:COUNT evenly spaced loads, both ends included; COUNT is at most 10000.
-    out
-        Write the points to this CSV file.
     plot
         Draw them, with the transitions, to this .png, .pdf or .svg file.
     """
@@ -118,7 +130,9 @@ def curve(
             notes=result.notes,
         )
     else:
-        render.curve(result, written)
+        print(model, end="\n\n")
+        render.wrote(written, f"{len(result.points)} fixed points")
+        (render.notes if written else render.show)(solved.curve(result))
 
 
 def scan(
@@ -127,7 +141,7 @@ def scan(
     vary: str,
     only: str | None = None,
     search: Text | None = None,
-    out: Path | None = None,
+    out: Out = None,
     plot: Path | None = None,
     json: Json = False,
 ) -> int:
@@ -145,8 +159,6 @@ def scan(
         Just this threshold.
     search
         LOW:HIGH, to search these loads too.
-    out
-        Write the thresholds to this CSV file.
     plot
         Draw them, with the hard phase, to this .png, .pdf or .svg file.
     """
@@ -165,7 +177,9 @@ def scan(
         ]
         render.json(model, parameter=name, points=points)
     else:
-        render.scan(result, written)
+        print(f"{result.model}, with {name} varied", end="\n\n")
+        render.show(solved.scan(result))
+        render.wrote(written)
     return 1 if any(result.failures) else 0
 
 

@@ -88,7 +88,7 @@ def _candidates(q: Array) -> Iterator[Array]:
     yield (left @ right).T
 
 
-def _is_symmetry(model: Model, T: Array) -> bool:
+def is_symmetry(model: Model, T: Array) -> bool:
     prior, (mean, root) = model.prior, row_scale(model)
     if not (np.allclose(T @ mean, mean) and np.allclose(T @ root @ T.T, root)):
         return False
@@ -101,4 +101,4 @@ def _is_symmetry(model: Model, T: Array) -> bool:
 def matching(model: Model, q: Array) -> Array:
     """The symmetry of the model that brings the student nearest to the teacher."""
     ranked = sorted(_candidates(q), key=lambda T: -np.trace(T @ q))
-    return next(T for T in ranked if _is_symmetry(model, T))
+    return next(T for T in ranked if is_symmetry(model, T))

@@ -16,7 +16,7 @@ def derive() -> Derivation:
     return printed("Restricted Boltzmann machines", [part.section for part in rbm_parts()])
 
 
-def thresholds() -> Thresholds:
+def thresholds(*, certify: bool = False) -> Thresholds:
     """Of Hopfield's model at zero temperature, under replica symmetry.
 
     >>> print(f"{thresholds()[-1].value:.10f}")
@@ -34,7 +34,12 @@ def thresholds() -> Thresholds:
             )
         )
     note = f"at the capacity, the overlap with the pattern is {marks['capacity'].overlap}"
-    return Thresholds(found, searched=hopfield.searched(), hard_phases=None, notes=(note,))
+    both = Thresholds(found, searched=hopfield.searched(), hard_phases=None, notes=(note,))
+    if not certify:
+        return both
+    from replicakit.proofs_checks.certify.thresholds import certified
+
+    return certified(None, both)
 
 
 def bounds(

@@ -7,7 +7,7 @@ A function with a cut must then return a ball that is not finite, unless the bal
 from fractions import Fraction
 from typing import Any
 
-from flint import acb, arb, fmpq
+from flint import acb, arb, ctx, fmpq
 
 Ball = Any  # an arb or an acb
 
@@ -48,6 +48,41 @@ def npdf(x: Ball) -> Ball:
 
 def ndtr(x: Ball) -> Ball:
     return (-x / arb(2).sqrt()).erfc() / 2  # 1 + erf would lose the lower tail
+
+
+def above_zero(x: Ball) -> Ball:
+    """A ball does not underflow."""
+    return x
+
+
+def _orthants_at(h: Ball, k: Ball, c: arb) -> list[Ball]:
+    """At points. Plackett's identity moves the correlation from 0 to c = sin(angle)."""
+
+    def density(angle: acb, analytic: bool) -> acb:
+        sine, cosine = angle.sin_cos()
+        return ((2 * h * k * sine - h * h - k * k) / (2 * cosine * cosine)).exp()
+
+    cancelled = float(abs(h * k * c / (1 - abs(c))).mid()) * 1.5  # bits, in the rarest orthant
+    with ctx.workprec(ctx.prec + int(cancelled)):
+        shift = acb.integral(density, 0, c.asin(), abs_tol=0) / (2 * pi())
+        return [ndtr(a * h) * ndtr(b * k) + a * b * shift for a in (1, -1) for b in (1, -1)]
+
+
+def orthants(h: Ball, k: Ball, plus: Ball, minus: Ball) -> list[Ball]:
+    """P(a X < a h, b Y < b k) for the signs ++, +-, -+ and --, given 1 + c and 1 - c.
+
+    An integral over a wide ball is not finite, so this is the value at the centre plus the
+    gradient on the ball times the distance from it.
+    """
+    c, spread = _real(plus - minus) / 2, _real(plus * minus).sqrt()
+    given_h, given_k = (k - c * h) / spread, (h - c * k) / spread
+    along_h, along_k = npdf(h) * (h - h.mid()), npdf(k) * (k - k.mid())
+    along_c = npdf(h) * npdf(given_h) / spread * (c - c.mid())
+    signs = [(a, b) for a in (1, -1) for b in (1, -1)]
+    return [
+        centre + a * along_h * ndtr(b * given_h) + b * along_k * ndtr(a * given_k) + a * b * along_c
+        for (a, b), centre in zip(signs, _orthants_at(h.mid(), k.mid(), c.mid()), strict=True)
+    ]
 
 
 def sqrt(x: Ball, analytic: bool) -> Ball:

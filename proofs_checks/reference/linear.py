@@ -8,13 +8,14 @@ import numpy as np
 from replicakit.formula import Node
 from replicakit.proofs_checks.reference import plain
 from replicakit.proofs_checks.reference.plain import Array
+from replicakit.proofs_checks.seeds import SEED
 
 
 @lru_cache(maxsize=32)
 def find_map(node: Node, K: int) -> Array | None:
     """The matrix of an affine formula, and None for any other."""
     entries = node.arguments if node.operation == "vector" else (node,)
-    probes = np.random.default_rng(0).standard_normal((K, 400)) * np.geomspace(0.01, 30, 400)
+    probes = np.random.default_rng(SEED).standard_normal((K, 400)) * np.geomspace(0.01, 30, 400)
     fields = np.hstack([np.zeros((K, 1)), np.eye(K), probes])
     values = np.array([plain.outputs(entry, fields) for entry in entries])
     if not np.isfinite(values).all():

@@ -13,6 +13,7 @@ from scipy import special
 from replicakit.proofs_checks.reference import rows, rules
 from replicakit.proofs_checks.reference.plain import Array
 from replicakit.proofs_checks.reference.solver import FINER, Value
+from replicakit.proofs_checks.seeds import SEED
 from replicakit.spec import Prior
 
 _RIVALS = 512
@@ -68,7 +69,7 @@ def _batch(
 
 
 def averages(prior: Prior, r: Array) -> list[Value]:
-    K, rng = len(r), np.random.default_rng(0)
+    K, rng = len(r), np.random.default_rng(SEED)
     values, vectors = np.linalg.eigh(r)
     a = max(values[0], 0.0)
     rest = values - a > 1e-12 * values[-1]

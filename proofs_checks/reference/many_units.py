@@ -46,6 +46,11 @@ def _average(function: Callable[[mp.mpf], mp.mpf], V: mp.mpf) -> mp.mpf:
     return 2 * area / (width * mp.sqrt(2 * mp.pi))
 
 
+def sign_potential(V: mp.mpf) -> mp.mpf:
+    """Psi of a single sign."""
+    return _average(_negentropy, V)
+
+
 @lru_cache(maxsize=1)
 def _linear_share() -> mp.mpf:
     """The slope of E sign(x) sign(x') in a small correlation, which is (E|x|)^2."""
@@ -77,7 +82,7 @@ class ManyUnits:
 
     def potential(self, V: mp.mpf) -> mp.mpf:
         with mp.workdps(DIGITS):
-            return _average(_negentropy, vote_variance(*self._overlaps(V)))
+            return sign_potential(vote_variance(*self._overlaps(V)))
 
     def slope(self, V: mp.mpf) -> mp.mpf:
         """dPsi/dq."""

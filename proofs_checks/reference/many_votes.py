@@ -16,6 +16,7 @@ from replicakit.proofs_checks.reference.labels import observed
 from replicakit.proofs_checks.reference.plain import Array, normal
 from replicakit.proofs_checks.reference.solver import Value
 from replicakit.proofs_checks.reference.votes import Votes
+from replicakit.proofs_checks.seeds import SEED
 from replicakit.spec import Model
 
 _INNER = 128  # samples of z given omega, in each of two independent halves
@@ -56,7 +57,7 @@ def _estimates(labels: Array, Z: Array, dZ: Array, weights: Array, cell: float) 
 
 
 def averages(model: Model, votes: Votes, q: Array, V: Array) -> list[Value]:
-    K, rng = len(V), np.random.default_rng(0)
+    K, rng = len(V), np.random.default_rng(SEED)
     (q_along, q_across), (V_along, V_across) = _eigenvalues(q), _eigenvalues(V)
     values = np.unique(votes.table)
     labels, chances, cell = observed(model, values, 0.4)

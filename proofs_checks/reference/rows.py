@@ -11,6 +11,7 @@ from scipy import special
 from replicakit.proofs_checks.reference import rules
 from replicakit.proofs_checks.reference.plain import Array
 from replicakit.proofs_checks.reference.solver import Value
+from replicakit.proofs_checks.seeds import SEED
 from replicakit.spec import Prior
 
 Mixture = list[tuple[float, Array, Array]]  # weights, means and covariances
@@ -155,7 +156,7 @@ def by_grids(terms: Mixture, r: Array) -> Iterator[list[Array]]:
 
 
 def by_sampling(terms: Mixture, r: Array) -> list[Value]:
-    rng, K = np.random.default_rng(0), len(r)
+    rng, K = np.random.default_rng(SEED), len(r)
     count = 2 ** int(np.clip(math.log2(3e6 / (K * len(terms) ** 2)), 5, 14))
     batches = [
         _given_noise(terms, r, rules.sobol_normals(count, K, rng).T, np.full(count, 1 / count))

@@ -14,6 +14,7 @@ from replicakit.proofs_checks.reference import rules
 from replicakit.proofs_checks.reference.labels import observed, summarize, total
 from replicakit.proofs_checks.reference.plain import Array, normal
 from replicakit.proofs_checks.reference.two_units import _shrinking
+from replicakit.proofs_checks.seeds import SEED
 from replicakit.spec import Model
 
 FULL = 3  # the most units with a full truth table
@@ -51,7 +52,7 @@ def find_votes(node: Node, K: int) -> Votes | None:
         thresholds = [_threshold(node, unit, corners) for unit in range(K if full else 1)]
         table = np.array([_label(node, corner) for corner in corners])
         votes = Votes(np.resize(thresholds, K), table.reshape((2,) * K if full else -1))
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(SEED)
         for size in np.geomspace(0.01, 10, 2000 // K + 200):
             offsets = size * rng.standard_normal(K)
             on = (offsets > 0).astype(int)

@@ -11,6 +11,7 @@ from replicakit.proofs_checks.reference.one_overlap import OneOverlap
 from replicakit.proofs_checks.reference.plain import Array
 from replicakit.proofs_checks.reference.solver import FINE, FINER, Value
 from replicakit.proofs_checks.reference.votes import find_votes
+from replicakit.proofs_checks.seeds import SEED
 from replicakit.spec import STANDARD_NORMAL, Model
 
 _SAMPLES, _BINS = 2**17, 256
@@ -84,7 +85,7 @@ def zero_overlap_instability(model: Model) -> Value:
         return _one_unit(model)
     if model.K > 3 or model.prior != STANDARD_NORMAL or model.noise or model.flip:
         raise InputError("this reference needs K <= 3, standard Gaussian weights and no noise")
-    rng, K = np.random.default_rng(0), int(model.K)
+    rng, K = np.random.default_rng(SEED), int(model.K)
     pilot = _draw(model, rng)[1]
     # G is large in the tails, so the bins are narrower there.
     levels = (1 - np.cos(np.linspace(0, math.pi, _BINS + 1)[1:-1])) / 2

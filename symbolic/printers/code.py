@@ -18,7 +18,8 @@ _HOMES = {  # of the special functions that are not in `normal`
     "truncated": "interval",
 }
 _ELEMENTARY = ("exp", "log", "log1p", "asin", "atan", "tanh", "erf", "sin", "cos", "cosh")
-_ENTIRE = ("exp", "erf", "npdf", "ndtr")  # any other function of balls must check its argument
+# Any other function of balls must check its argument.
+_ENTIRE = ("exp", "erf", "npdf", "ndtr", "orthants", "above_zero")
 _RENAMED = {"phi": "npdf", "Phi": "ndtr"}
 
 

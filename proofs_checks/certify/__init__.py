@@ -1,0 +1,1 @@
+"""Rigorous enclosures in the ball arithmetic of Arb."""

@@ -1,0 +1,49 @@
+"""Psi of the parity of two units, at diagonal overlaps."""
+
+from fractions import Fraction
+
+from flint import acb, arb, ctx
+
+from replicakit.numeric.generated import parity_diagonal_ball as series
+from replicakit.numeric.special import ball
+from replicakit.proofs_checks.certify.averages import GUARD_BITS, even_average
+from replicakit.proofs_checks.certify.roots import outward
+
+CHORD = Fraction(1, 4), Fraction(3, 4)  # the diagonal at one end; the other has them swapped
+_TERMS = 40
+
+
+def _moments(q: Fraction) -> list[arb]:
+    """E e^(2k) for a unit's mean sign e, from k = 1 to one past the last term."""
+    ratio = ball.exact(q / (1 - q)).sqrt()
+
+    def powers(x: acb, analytic: bool) -> list[acb]:
+        e = series.mean_sign(ratio * x, analytic)
+        return [ball.repeated(e * e, k + 1) for k in range(_TERMS + 1)]
+
+    return even_average(powers, range(_TERMS + 1), arb(1))
+
+
+def _potential(first: list[arb], second: list[arb]) -> arb:
+    """Moments fall with k, so the next ones and the coefficients that are left bound the rest."""
+    at_zero, at_one = series.ends(False)
+    factors = [series.coefficient(arb(k + 1), False) for k in range(_TERMS)]
+    *moments, following = (a * b for a, b in zip(first, second, strict=True))
+    total = at_zero + sum(c * m for c, m in zip(factors, moments, strict=True))
+    return total.union(total + following * (at_one - at_zero - sum(factors)))
+
+
+def height_above_chord() -> arb:
+    """Of Psi at I/2. A convex function would not be above it."""
+    with ctx.workprec(30 + GUARD_BITS):
+        middle = _moments(sum(CHORD, Fraction(0)) / 2)
+        return _potential(middle, middle) - _potential(*map(_moments, CHORD))
+
+
+def not_convex() -> tuple[bool, str]:
+    """Whether that is proved, and the evidence."""
+    height, (a, b) = height_above_chord(), CHORD
+    low, high = outward(height, 4)
+    return bool(height > 0), (
+        f"Psi at I/2 lies {low} to {high} above its chord from diag({a}, {b}) to diag({b}, {a})"
+    )

@@ -1,0 +1,1 @@
+"""A user's own numbers and formulas, each proved, confirmed or refuted."""

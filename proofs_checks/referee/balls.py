@@ -1,0 +1,131 @@
+"""An expression's value: a ball of Arb at a point, or doubles at many values of x1, x2, ..."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb, ctx
+from scipy import special
+
+from replicakit.numeric.binding import compiled
+from replicakit.numeric.protocols import Array
+from replicakit.numeric.special import ball
+from replicakit.numeric.special.bivariate import orthants
+from replicakit.symbolic.functions import NORMALS, Phi, Phi2, phi
+
+UNKNOWN = arb("nan")
+_FLOAT_ERROR = 1e-25  # relative, of a cut between pieces that was found by bisection
+_MOST_BITS = 600  # that a bivariate integral is given
+
+
+class NoValue(ArithmeticError):
+    """The expression is certainly not a real number here."""
+
+
+def _checked(function: Callable[[arb], arb], outside: Callable[[arb], bool]) -> Callable[..., arb]:
+    def guarded(x: arb) -> arb:
+        if outside(x):
+            raise NoValue
+        return function(x)
+
+    return guarded
+
+
+def _power(base: arb, exponent: arb) -> arb:
+    if (base.is_zero() and exponent < 0) or (base < 0 and not exponent.contains_integer()):
+        raise NoValue
+    if not (exponent.is_integer() and 0 < abs(exponent) < 1000):
+        return base**exponent
+    whole = ball.repeated(base, abs(int(exponent.unique_fmpz())))
+    return whole if exponent > 0 else 1 / whole
+
+
+def _bivariate(h: arb, k: arb, c: arb) -> arb:
+    if abs(c) > 1:
+        raise NoValue
+    affordable = abs(h * k * c) + ctx.prec * (1 - abs(c)) < _MOST_BITS * (1 - abs(c))
+    return ball.orthants(h, k, 1 + c, 1 - c)[0].real if affordable else UNKNOWN
+
+
+def _each_orthant(h: Array, k: Array, c: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = orthants(h[i], k[i], 1 + c[i], 1 - c[i])[0] if abs(c[i]) < 1 else math.nan
+
+
+def _bivariates(*arguments: Array) -> Array:
+    h, k, c = np.broadcast_arrays(*arguments)
+    out = np.empty(h.size)
+    compiled(_each_orthant)(h.flatten(), k.flatten(), c.flatten(), out)
+    return out.reshape(h.shape)
+
+
+def _many(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *arguments: reduce(function, arguments)
+
+
+_FUNCTIONS: dict[type, tuple[Callable[..., arb], Callable[..., Any]]] = {
+    sp.Add: (_many(operator.add), _many(np.add)),
+    sp.Mul: (_many(operator.mul), _many(np.multiply)),
+    sp.Max: (_many(arb.max), _many(np.maximum)),
+    sp.Min: (_many(arb.min), _many(np.minimum)),
+    sp.Pow: (_power, np.power),
+    sp.log: (_checked(arb.log, lambda x: x <= 0), np.log),
+    sp.asin: (_checked(arb.asin, lambda x: abs(x) > 1), np.arcsin),
+    sp.acos: (_checked(arb.acos, lambda x: abs(x) > 1), np.arccos),
+    sp.atan: (arb.atan, np.arctan),
+    sp.Abs: (abs, np.abs),
+    sp.sign: (arb.sgn, np.sign),
+    sp.Heaviside: (lambda x, _: x.sgn().max(0), np.heaviside),
+    sp.erf: (arb.erf, special.erf),
+    Phi: (ball.ndtr, special.ndtr),
+    phi: (ball.npdf, lambda x: np.exp(-x * x / 2) / math.sqrt(math.tau)),
+    Phi2: (_bivariate, _bivariates),
+    **{
+        getattr(sp, name): (getattr(arb, name), getattr(np, name))
+        for name in ("exp", "tanh", "sin", "cos", "tan", "floor")
+    },
+}
+
+
+def enclosure(expression: sp.Expr, known: dict[sp.Expr, arb]) -> arb:
+    """`known` holds the symbols and the averages, and keeps each part that is computed."""
+    if expression in known:
+        return known[expression]
+    if expression.is_Rational:
+        found = ball.ratio(expression.p, expression.q)
+    elif expression.is_Float:
+        found = arb(str(expression)) * arb(1, _FLOAT_ERROR)
+    elif expression in (sp.pi, sp.E):
+        found = arb.pi() if expression == sp.pi else arb(1).exp()
+    elif expression in (sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo):
+        raise NoValue
+    elif expression.func in _FUNCTIONS:
+        found = _FUNCTIONS[expression.func][0](*(enclosure(x, known) for x in expression.args))
+    else:  # sympy has rewritten it with a function that we lack
+        found = UNKNOWN
+    known[expression] = found
+    return found
+
+
+def in_doubles(
+    expression: sp.Expr, known: dict[sp.Expr, arb], normals: Mapping[sp.Symbol, Array]
+) -> Array:
+    """Parts without a normal variable are rounded from balls, so they do not cancel."""
+    done: dict[sp.Expr, Any] = dict(normals)
+
+    def value(part: sp.Expr) -> Any:
+        if part not in done:
+            if not part.has(*NORMALS):
+                done[part] = np.float64(float(enclosure(part, known)))
+            elif part.func in _FUNCTIONS:
+                done[part] = _FUNCTIONS[part.func][1](*map(value, part.args))
+            else:
+                done[part] = math.nan
+        return done[part]
+
+    with np.errstate(all="ignore"):
+        return value(expression) + 0 * sum(normals.values())

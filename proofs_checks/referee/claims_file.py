@@ -1,0 +1,181 @@
+"""A file of statements, one on each line, with definitions and headings between them."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from replicakit import catalog
+from replicakit.errors import InputError
+from replicakit.parser import MAX_LENGTH
+from replicakit.results import Evidence, Ruling
+from replicakit.spec import Model
+from replicakit.syntax import read
+from replicakit.values import exact
+from replicakit.wording import shown
+
+FORMAT_VERSION, MAX_STATEMENTS = 1, 500
+_SPELLINGS = {
+    **dict.fromkeys(("epsilon", "ε", "epsilon_g", "ε_g", "error"), "generalization_error"),
+    "generalisation_error": "generalization_error",
+    "specialisation": "specialization",
+    "\N{GREEK SMALL LETTER GAMMA}": "gamma",
+    **dict.fromkeys(("Z_W", "Z_0"), "Z_w"),
+    "f_w": "f_W",
+    "f_c": "f_C",
+    "Ψ": "Psi",
+    "ψ": "psi",
+}
+_CALL = re.compile(r"(\w+)\s*(?:\(([^()]*)\))?")
+_QUOTES = "\"'$`“”\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+class Statement(NamedTuple):
+    line: int
+    text: str
+    model: Model
+    left: str
+    name: str  # of the quantity, unless the left side is a formula
+    right: str  # after blanks, so that its columns are those of the line
+    pins: tuple[tuple[str, str], ...]  # variables that are held at a value
+    definitions: tuple[tuple[str, str], ...]  # those that it uses
+
+    def ruling(self, verdict: Any, kind: Evidence, detail: str, **more: Any) -> Ruling:
+        return Ruling(
+            line=self.line, statement=self.text, verdict=verdict, kind=kind, detail=detail, **more
+        )
+
+
+@contextmanager
+def located(label: str, line: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        joint = ", " if str(error).startswith("column") else ": "
+        raise InputError(f"{label}, line {line}{joint}{error}") from None
+
+
+def _lines(text: str) -> list[tuple[int, str]]:
+    """A line goes on while a bracket is open, or where an operator ends it or starts the next."""
+    lines: list[tuple[int, str]] = []
+    for number, whole in enumerate(text.splitlines(), start=1):
+        if not (
+            line := whole.partition("#")[0]
+            .rstrip()
+            .rstrip(",;" * ("=" in whole) * _balanced(whole))
+        ):
+            continue
+        last = lines[-1][1] if lines else ""
+        goes_on = not _balanced(last) or last.endswith(tuple("+-*/=")) or line.lstrip()[0] in "+-*/"
+        if last and goes_on and not re.match(r"\s*\w+\s*:?=(?!=)", line):
+            lines[-1] = lines[-1][0], f"{last} {line.strip()}"
+        else:
+            lines.append((number, line))
+    return lines
+
+
+def _balanced(text: str) -> bool:
+    return sum(map(text.count, "([{")) <= sum(map(text.count, ")]}"))
+
+
+def _sides(line: str) -> tuple[str, str]:
+    """Around the first = outside brackets."""
+    for found in re.finditer(r"(?<![<>=!])=(?!=)|≈|≃", line):
+        if _balanced(left := line[: found.start()]):
+            return left, " " * found.end() + line[found.end() :]
+    raise InputError(
+        f"expected a statement such as specialization = 2.04, not {shown(line.strip())}"
+    )
+
+
+def _settings(text: str) -> Iterator[tuple[str, str]]:
+    for each in text.split(","):
+        name, equals, value = each.partition("=")
+        if not (equals and name.strip() and value.strip()):
+            raise InputError(f"expected NAME = VALUE, not {shown(each.strip())}")
+        yield name.strip(), value.strip()
+
+
+def _heading(model: Model, text: str) -> Model:
+    """Each heading starts again from the model that was asked for."""
+    changes: dict[str, object] = dict(_settings(text)) if text.strip() else {}
+    if "K" in changes:
+        changes["K"] = float("inf") if changes["K"] in ("inf", "∞") else _whole(changes["K"])
+    return catalog.changed(model, changes)
+
+
+def _whole(text: object) -> object:
+    value = exact("K", text)
+    return int(value) if value.denominator == 1 else float(value)
+
+
+def _needed(definitions: dict[str, str], text: str) -> tuple[tuple[str, str], ...]:
+    needed = []
+    for name, formula in reversed(definitions.items()):
+        if re.search(rf"(?<![^\W\d]){name}(?!\w)", text):
+            needed.append((name, formula))
+            text += formula
+    return tuple(reversed(needed))
+
+
+def _statement(number: int, line: str, model: Model, definitions: dict[str, str]) -> Statement:
+    left, right = _sides(line)
+    right, *held = re.split(r"\s+at\s+", right, maxsplit=1)
+    pins = [pin for each in held for pin in _settings(each)]
+    call = _CALL.fullmatch(unicodedata.normalize("NFKC", left.strip()))
+    name = re.sub(r"^q_?hat", "r", _SPELLINGS.get(call[1], call[1])) if call else ""
+    for place, argument in enumerate(call[2].split(",") if call and call[2] else ()):
+        if "=" in argument:
+            pins += _settings(argument)
+        elif place == 0 and "_out" in name and not argument.strip().isidentifier():
+            pins.append(("y", argument))
+        elif (
+            name.startswith(("Z_", "g_", "dg_", "f_", "psi", "Psi", "gen"))
+            and not argument.strip().isidentifier()
+        ):
+            raise InputError(
+                f"to hold a variable, write NAME = VALUE, not {shown(argument.strip())}"
+            )
+    pins = [(key.replace("\N{GREEK SMALL LETTER ALPHA}", "alpha"), value) for key, value in pins]
+    return Statement(
+        number,
+        " ".join(line.split()),
+        model,
+        left,
+        name,
+        right,
+        tuple(pins),
+        _needed(definitions, line),
+    )
+
+
+def statements(text: str, label: str, model: Model) -> list[Statement]:
+    found: list[Statement] = []
+    current, definitions = model, dict[str, str]()
+    for number, typed in _lines(text):
+        line = typed.translate(dict.fromkeys(map(ord, _QUOTES), " "))
+        with located(label, number):
+            if len(line) > MAX_LENGTH or len(found) + len(definitions) >= MAX_STATEMENTS:
+                raise InputError(
+                    f"the limits are {MAX_STATEMENTS} statements of {MAX_LENGTH} characters"
+                )
+            if heading := re.fullmatch(r"\s*\[([^\]]*)\]\s*", line):
+                current = _heading(model, heading[1])
+            elif named := re.match(r"\s*([^\W\d]\w*)\s*:=", line):
+                formula = " " * named.end() + line[named.end() :]
+                if named[1] in definitions:
+                    raise InputError(f"{named[1]} is defined twice")
+                read(formula)
+                definitions[named[1]] = formula
+            elif (
+                statement := _statement(number, line, current, definitions)
+            ).name != "format_version":
+                found.append(statement)
+            elif (version := statement.right.strip()) != str(FORMAT_VERSION):
+                raise InputError(
+                    f"this replicakit reads format_version {FORMAT_VERSION}, not {shown(version)}"
+                )
+    if not found:
+        raise InputError(f"{label} holds no statement, such as specialization = 2.04")
+    return found

@@ -1,0 +1,111 @@
+"""A statement's formula as a sympy expression: the syntax of model files, and a little more."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy as sp
+
+from replicakit import terms, vocabulary
+from replicakit.errors import InputError
+from replicakit.formula import Node, evaluate
+from replicakit.lowering import Lowering
+from replicakit.names import CONSTANTS, CURRENT, Scope, Unbound, Unit, whole
+from replicakit.spec import Parameters
+from replicakit.symbolic.expression import SYMPY
+from replicakit.symbolic.functions import NORMALS, E, Phi, Phi2, phi
+from replicakit.syntax import Syntax, read
+from replicakit.terms import Term, TermError
+from replicakit.tokens import Token, refusal
+from replicakit.wording import shown, suggestion
+
+_MORE = {
+    "E": E,
+    "H": lambda x: Phi(-x),
+    "phi": phi,
+    "Phi2": Phi2,
+    "asin": sp.asin,
+    "acos": sp.acos,
+    "atanh": lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
+}
+_SPELLINGS = {"φ": "phi", "Φ2": "Phi2", "arcsin": "asin", "arccos": "acos", "arctanh": "atanh"}
+
+
+@dataclass(frozen=True)
+class _Scope(Scope):
+    """There are no fields z. Variables such as omega1 and omega2 take an index instead."""
+
+    def is_array(self, name: str) -> bool:
+        return f"{name}1" in self.bound or isinstance(self.parameters.get(name), tuple)
+
+    def entry(self, name: str, index: Term | Unit, first: int = 1) -> Term:
+        if f"{name}1" not in self.bound or isinstance(index, Unit):
+            return super().entry(name, index, first)
+        found = self.bound.get(key := f"{name}{whole(index, 'an index')}")
+        if not isinstance(found, Term):
+            raise TermError(f"there is no {key} in this model")
+        return found
+
+    def value(self, token: Token) -> Term:
+        if token.text == "K" and float("inf") > self.K:
+            return terms.constant(Fraction(self.K))
+        if token.text == "K":
+            raise TermError("K is infinite here")
+        return super().value(token)
+
+    def unknown(self, name: str) -> TermError:
+        names = [*self.bound, *self.parameters, *CONSTANTS]
+        hint = suggestion(name, names) or ": not a variable of this model, nor a parameter"
+        return TermError(f"unknown name {shown(name)}{hint}")
+
+
+class _Lowering(Lowering):
+    def lower(self, tree: Syntax, scope: Scope) -> Term:
+        averaged = tree.kind == "item" and tree.token.text == "E"
+        return super().lower(tree._replace(kind="call") if averaged else tree, scope)
+
+    def call(self, tree: Syntax, scope: Scope) -> Term:
+        typed = tree.token.text
+        name, count = _SPELLINGS.get(typed, typed), len(tree.parts)
+        if name not in _MORE:
+            if name in scope.bound and vocabulary.canonical(name) not in vocabulary.NAMES:
+                raise TermError(f"{name} is not a function: write {name}*(...) for a product")
+            return super().call(tree, scope)
+        if count != (wanted := 3 if name == "Phi2" else 1):
+            raise TermError(f"{typed} takes {wanted} argument{'s' * (wanted > 1)}, not {count}")
+        parts = [self.lower(part, scope) for part in tree.parts]
+        if name == "E" and any(node.operation == "E" for node in parts[0].node.walk()):
+            raise TermError("an E[...] cannot stand inside another: use H, Phi or Phi2 there")
+        return terms.over(Node(name, tuple(part.node for part in parts)), parts)
+
+
+def expression(
+    text: str,
+    names: Mapping[str, sp.Expr],
+    *,
+    K: int | float = 1,
+    parameters: Parameters | None = None,
+    definitions: Sequence[tuple[str, str]] = (),
+) -> sp.Expr:
+    """`definitions` name further formulas, each of which may use the earlier ones."""
+    known = {x.name: x for x in NORMALS} | dict.fromkeys(("x", "xi", "ξ"), NORMALS[0]) | dict(names)
+    variables = {name: Term(Node("z", value=i)) for i, name in enumerate(known)}
+    scope: Scope = _Scope(K, parameters or {}, bound=variables)
+    for name, formula in (*definitions, ("", text)):
+        tree = read(formula)
+        try:
+            term = _Lowering().lower(tree, scope)
+        except Unbound as error:
+            bare = refusal(tree.token, "outside a sum, say which unit is meant, as in omega1")
+            raise bare if error.index == CURRENT else error from None
+        except RecursionError:
+            raise InputError("the formula is nested too deep") from None
+        scope = scope.binding({name: term}) if name else scope
+    try:
+        found = evaluate(term.node, list(known.values()), SYMPY | _MORE)
+    except (TypeError, ValueError):  # as sympy compares a complex number
+        raise InputError("the formula has no real value") from None
+    found = found.replace(lambda e: isinstance(e, E) and not e.has(*NORMALS), lambda e: e.args[0])
+    if found.xreplace({each: sp.Dummy() for each in found.atoms(E)}).has(*NORMALS):
+        raise InputError("x1, x2, ... are random, so they must stand inside an E[...]")
+    return found

@@ -1,0 +1,58 @@
+"""Read every statement, and only then judge them."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from replicakit import inputs
+from replicakit.deadline import deadline
+from replicakit.errors import InputError, ReplicakitError
+from replicakit.files import read_text
+from replicakit.proofs_checks.referee.claims_file import Statement, located, statements
+from replicakit.proofs_checks.referee.equations import Equation
+from replicakit.proofs_checks.referee.values import Number, is_number
+from replicakit.results import Ruling, Rulings
+from replicakit.spec import Model
+from replicakit.wording import shown
+
+_READING_SECONDS = 60.0
+
+
+def _prepared(statement: Statement, label: str) -> Equation | Number:
+    late = f"sympy did not finish with this statement in {_READING_SECONDS:g} s: simplify it"
+    with located(label, statement.line), deadline(_READING_SECONDS, late):
+        return Number(statement) if is_number(statement) else Equation(statement)
+
+
+def _judged(claim: Equation | Number) -> Ruling:
+    try:
+        return claim.ruling()
+    except ReplicakitError as failure:
+        return claim.statement.ruling("undecided", "numerical agreement", str(failure))
+
+
+def referee(
+    model: Model, claims: str | os.PathLike[str], *, progress: Callable[[float], None] | None = None
+) -> Rulings:
+    """Judge each statement in a file, or in a text that has an = in it.
+
+    >>> import replicakit as rk
+    >>> (ruling,) = rk.referee(rk.model("perceptron"), "Z_out = H(-y*omega/V)")
+    >>> ruling.verdict, ruling.slip
+    ('refuted', 'a square root: it holds with H(-y*omega/sqrt(V))')
+    """
+    if not isinstance(claims, str | os.PathLike):
+        raise InputError(f"expected a file of statements or their text, not {shown(claims)}")
+    if isinstance(claims, str) and {*"=≈≃"} & {*claims} and not os.path.isfile(claims):
+        text, label = claims, "the text"
+    else:
+        text, label = read_text(Path(claims), "a claims file")
+    pending = [
+        _prepared(each, label) for each in statements(text, label, inputs.require_model(model))
+    ]
+    done = []
+    for each in pending:
+        done.append(_judged(each))
+        if progress:
+            progress(len(done) / len(pending))
+    return Rulings(done)

@@ -1,0 +1,103 @@
+"""The small mistakes that authors make: each as a constant, or as one edit of the text."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import sympy as sp
+from flint import arb
+
+from replicakit.proofs_checks.referee.trials import Trial
+
+_SIGN, _FACTOR, _ROOT = "a sign", "a factor", "a square root"
+_NAME = r"(?<![\w.])(?:{})(?![\w(\[])"
+_EDITS = (  # what is wrong, what to look for, and what may take its place
+    (_SIGN, r"(?<![eE])\+", ("-",)),
+    (_SIGN, r"(?<=[\w)\]|])(\s*)[-\N{MINUS SIGN}]", (r"\1+",)),
+    (_SIGN, r"(^\s*|[(\[,*/]\s*)[-\N{MINUS SIGN}]", (r"\1",)),
+    (_SIGN, r"(?<=\w)[(\[](?!\s*-)", (r"\g<0>-",)),
+    (_ROOT, r"\bsqrt(?=\()|√", ("",)),
+    (_ROOT, r"(?<![\w\]])\(", ("sqrt(",)),
+    ("a square", r"\s*(\^|\*\*)\s*2\b|²", ("",)),
+    ("a square", r"\)(?!\s*\^)", (")^2",)),
+    (_FACTOR, r"(?<![\w.^])\d+\s*\*(?!\*)\s*|\s*/\s*\d+\b(?!\.)", ("",)),
+    (_FACTOR, r"(?<![\w.])\d+(?![\d.])", ("1", "2", "4")),
+    ("a product for a quotient", r"(?<!\*)\*(?!\*)", ("/",)),
+    ("a quotient for a product", "/", ("*",)),
+    ("the wrong function", r"\b(H|Phi|phi)(?=\()", ("H", "Phi", "phi")),
+    ("the wrong function", r"\ba(rc)?(sin|cos)(?=\()", ("asin", "acos")),
+    ("the wrong function", r"\b(erfc?)(?=\()", ("erf", "erfc")),
+    ("the wrong function", r"\b(sinh|cosh|tanh)(?=\()", ("sinh", "cosh", "tanh")),
+)
+
+
+def _replaced(text: str, pattern: str, new: str) -> Iterator[str]:
+    """At each place alone, and then everywhere."""
+    for found in re.finditer(pattern, text):
+        yield text[: found.start()] + found.expand(new) + text[found.end() :]
+    yield re.sub(pattern, new, text)
+
+
+def edits(text: str, variables: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Pairs of a slip's name and the text without that slip, the likeliest first."""
+    used = [name for name in variables if re.search(_NAME.format(name), text)]
+    table = []
+    for name in used:
+        alone = _NAME.format(name)
+        table += [
+            (
+                f"1 - {name} for {name}",
+                rf"(?<![\w\]])\(\s*1\s*-\s*{alone}\s*\)|\b1\s*-\s*{alone}",
+                (name,),
+            ),
+            (f"{name} for 1 - {name}", rf"(?<=\(){alone}(?=\))", (f"1 - {name}",)),
+            (f"{name} for 1 - {name}", alone, (f"(1 - {name})",)),
+            (_ROOT, alone, (f"sqrt({name})",)),
+        ]
+    table += _EDITS
+    for name in used:
+        alone = _NAME.format(name)
+        table += [
+            (_SIGN, alone, (f"(-{name})",)),
+            ("a square", alone, (f"{name}^2",)),
+            (_FACTOR, alone, (f"(2*{name})", f"({name}/2)")),
+        ]
+    for a, b in itertools.combinations(used, 2):
+        swapped = re.sub(_NAME.format(f"{a}|{b}"), lambda x, a=a, b=b: b if x[0] == a else a, text)  # type: ignore[misc]
+        yield f"{a} and {b} are swapped", swapped
+    for slip, pattern, replacements in table:
+        for new in replacements:
+            yield from ((slip, each) for each in _replaced(text, pattern, new))
+    yield from (("a missing factor", f"{name}*({text})") for name in variables)
+    for name, other in itertools.product(used, variables):
+        yield from ((f"{name} for {other}", x) for x in _replaced(text, _NAME.format(name), other))
+
+
+def _common(values: Sequence[arb]) -> str | None:
+    """The number that they all hold, if they are sharp enough to tell."""
+    sharp = [each for each in values if each.rel_accuracy_bits() > 20]
+    if len(sharp) < 3 or not all(each.overlaps(sharp[0]) for each in values if each.is_finite()):
+        return None
+    best = max(sharp, key=arb.rel_accuracy_bits)
+    for unit in (
+        1,
+        sp.sqrt(2),
+        sp.pi,
+        1 / sp.pi,
+        *(sp.sqrt(n * sp.pi) ** p for n in (1, 2) for p in (1, -1)),
+    ):
+        guess = sp.Rational(float(best) / float(unit)).limit_denominator(16) * unit
+        if abs(float(best) - float(guess)) <= float(best.rad()) + 1e-14 * abs(float(best)):
+            return str(guess)
+    return f"{float(best):.6g}"
+
+
+def constant_slip(trials: Sequence[Trial]) -> str | None:
+    if any(each.claimed is None for each in trials):
+        return None
+    if factor := _common([each.ours / each.claimed for each in trials]):
+        if factor == "-1":
+            return "a sign: it holds with the opposite one"
+        return f"a constant factor: it holds when multiplied by {factor}"
+    term = _common([each.ours - each.claimed for each in trials])
+    return term and f"a constant term: it holds once {term} is added"

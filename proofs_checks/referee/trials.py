@@ -1,0 +1,83 @@
+"""A claimed formula beside ours, at one point."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+from flint import arb, ctx
+
+from replicakit.proofs_checks.referee.averages import average
+from replicakit.proofs_checks.referee.balls import UNKNOWN, NoValue, enclosure
+from replicakit.proofs_checks.referee.points import Probe
+from replicakit.proofs_checks.referee.quantities import Quantity
+from replicakit.symbolic.functions import E
+
+MOST_DIGITS = 30
+_BITS = (160, 512, 8192)  # 1 - Phi(100) takes the last
+_LEFT_OUT = 1e-15  # by an expression that ignores the farthest fields
+
+
+class Trial(NamedTuple):
+    probe: Probe
+    claimed: arb | None  # None if it has no real value
+    ours: arb
+    digits: int  # to which the two are known to agree
+    differs: bool
+    sampled: bool  # our value is
+
+
+def _symbols(point: tuple[tuple[sp.Symbol, sp.Expr], ...]) -> dict[sp.Expr, arb]:
+    return {symbol: enclosure(value, {}) for symbol, value in point}
+
+
+@lru_cache(maxsize=4096)
+def _average(body: sp.Expr, point: tuple[tuple[sp.Symbol, sp.Expr], ...], fine: bool) -> arb:
+    with ctx.workprec(_BITS[1]):
+        return average(body, _symbols(point), fine)
+
+
+def _value(expression: sp.Expr, probe: Probe, fine: bool, more: dict[sp.Symbol, arb]) -> arb:
+    point = tuple(probe.point.items())
+    averages = {each: _average(each.args[0], point, fine) for each in expression.atoms(E)}
+    return enclosure(expression, _symbols(point) | averages | more)
+
+
+def _digits(gap: arb, ours: arb, tail: bool) -> int:
+    """Relative, so that a tail cannot pass by being small. Next to a true 0 they are absolute."""
+    if gap.is_zero():
+        return MOST_DIGITS
+    size = arb(1) if ours.contains(0) and not tail else ours.abs_lower()
+    digits = float((size / gap.abs_upper()).log()) / math.log(10)
+    return min(max(math.floor(digits), 0), MOST_DIGITS) if math.isfinite(digits) else 0
+
+
+def _once(claim: sp.Expr, quantity: Quantity, probe: Probe, fine: bool) -> Trial:
+    numbers, sampled = quantity.reference(probe.point) if quantity.reference else ({}, False)
+    estimated = numbers or not quantity.whole or claim.has(E) or probe.case.Z.has(E)
+    for bits in _BITS[: 2 if estimated else None]:
+        with ctx.workprec(bits):
+            try:
+                ours = _value(probe.case.Z, probe, fine, numbers) + arb(
+                    0, _LEFT_OUT * (not quantity.whole)
+                )
+            except NoValue:
+                return Trial(probe, UNKNOWN, UNKNOWN, 0, False, sampled)
+            try:
+                claimed = _value(claim, probe, fine, {})
+            except NoValue:
+                return Trial(probe, None, ours, 0, ours.is_finite(), sampled)
+            gap = claimed - ours
+            differs = gap.is_finite() and not gap.contains(0)
+            found = Trial(probe, claimed, ours, _digits(gap, ours, probe.tail), differs, sampled)
+        if differs or (found.digits == MOST_DIGITS and (gap.is_zero() or not ours.contains(0))):
+            break
+    return found
+
+
+def trial(claim: sp.Expr, quantity: Quantity, probe: Probe) -> Trial:
+    """A difference that rests on quadrature must survive a finer rule with other nodes."""
+    found = _once(claim, quantity, probe, False)
+    if found.differs and (claim.has(E) or probe.case.Z.has(E)):
+        return _once(claim, quantity, probe, True)
+    return found

@@ -1,0 +1,161 @@
+"""The ruling on a number: a threshold, a constant of the large-K limit, or a value at one load."""
+
+import math
+import re
+from decimal import Decimal
+
+from flint import ctx
+
+from replicakit import inputs, observables
+from replicakit.build import build_system, tuned_twin
+from replicakit.errors import InputError
+from replicakit.estimate import Estimate, rounded, with_error
+from replicakit.numeric.diagram import trace
+from replicakit.numeric.thresholds import find_transitions
+from replicakit.proofs_checks import routes
+from replicakit.proofs_checks.certify import thresholds as certify
+from replicakit.proofs_checks.printed import digits_verdict, exact_verdict
+from replicakit.proofs_checks.referee.averages import average
+from replicakit.proofs_checks.referee.balls import NoValue, enclosure
+from replicakit.proofs_checks.referee.claims_file import Statement
+from replicakit.proofs_checks.referee.formulas import expression
+from replicakit.proofs_checks.referee.variables import parameters_of
+from replicakit.results import Evidence, Ruling, Solution, Verdict
+from replicakit.spec import Model
+from replicakit.symbolic.functions import E
+from replicakit.zero_overlap import only_zero_overlap, zero_overlap_thresholds
+
+_DIGITS = re.compile(r"-?(?=\.?\d)\d{0,30}(\.\d{0,40})?(\(\d{1,9}\)|[eE][-+]?\d{1,2})?", re.ASCII)
+_PLUS_MINUS = re.compile(
+    r"(-?\d{1,30}(?:\.\d{1,40})?)\s*(?:±|\+-|\+/-)\s*(\d{1,9}(?:\.\d{1,40})?(?:e-?\d\d?)?)",
+    re.ASCII,
+)
+_CONSTANTS = ("plateau", "tail")
+_AT_A_LOAD = ("generalization_error", "mmse", "free_entropy", "mutual_information", "q_d", "q_a")
+_ENTRIES = {"q": (0, 0), "q_diag": (0, 0), "q_off": (0, -1)}
+_BEST_FIRST: tuple[Verdict, ...] = ("agrees", "undecided", "close", "differs")
+
+
+def is_number(statement: Statement) -> bool:
+    at_a_load = statement.name in (*_AT_A_LOAD, *_ENTRIES) and "alpha" in dict(statement.pins)
+    return at_a_load or statement.name in (*inputs.THRESHOLD_NAMES, *_CONSTANTS)
+
+
+def _printed(text: str) -> str | None:
+    """Digits with their error in brackets, if it is no closed form."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if found := _PLUS_MINUS.fullmatch(text):
+        value, error = Decimal(found[1]), Decimal(found[2])
+        places = max(0, *(-int(each.as_tuple().exponent) for each in (value, error)))
+        return f"{value:.{places}f}({error.scaleb(places):.0f})"
+    return text if _DIGITS.fullmatch(text) else None
+
+
+def _solution(model: Model, alpha: float) -> Solution:
+    system = build_system(model)
+    found = trace(system, [alpha]).fixed_points(alpha, stable_only=True)
+    return observables.solution(system, observables.optimal(found), found)
+
+
+class Number:
+    """Making one refuses what cannot be refereed, and `ruling` does the work."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement, self.model, self.name = statement, statement.model, statement.name
+        self.printed, pins = _printed(statement.right), dict(statement.pins)
+        self.exact = math.nan if self.printed else self._constant(statement.right)
+        if self.name in (*_AT_A_LOAD, *_ENTRIES):
+            self.alpha = inputs.require_load(self._constant(pins.pop("alpha")))
+        if pins:
+            raise InputError(f"{self.name} is one number: set {next(iter(pins))} in a [heading]")
+        if self.name in _CONSTANTS and not (
+            self.model.regime == "large" and tuned_twin(self.model)
+        ):
+            raise InputError(f"the {self.name} belongs to the sign committee at K = inf")
+
+    def _constant(self, text: str) -> float:
+        if text.strip() in ("inf", "∞"):
+            return math.inf
+        value = expression(
+            text,
+            {},
+            K=self.model.K,
+            parameters=parameters_of(self.model),
+            definitions=self.statement.definitions,
+        )
+        with ctx.workprec(128):
+            try:
+                return float(
+                    enclosure(value, {x: average(x.args[0], {}, True) for x in value.atoms(E)})
+                )
+            except NoValue:
+                raise InputError("the formula has no real value") from None
+
+    def _ours(self) -> tuple[list[Estimate], bool]:
+        """Every value with this name, and whether any is sampled."""
+        model, name = self.model, self.name
+        if name in _CONSTANTS:
+            return [Estimate(*routes.ROUTES[name](model).ours)], False
+        if name not in inputs.THRESHOLD_NAMES:
+            best = _solution(model, self.alpha)
+            value = best.q[_ENTRIES[name]] if name in _ENTRIES else getattr(best, name)
+            return [value or Estimate(math.inf, 0.0)], build_system(model).sampled
+        if only_zero_overlap(model):
+            return [
+                Estimate(float(t), t.error) for t in zero_overlap_thresholds(model, name, None)
+            ], True
+        system = build_system(model)
+        found = [each for each in find_transitions(trace(system)) if each.name == name]
+        return [Estimate(*map(float, each.load(system))) for each in found], any(
+            each.sampled(system) for each in found
+        )
+
+    def _verdict(self, value: float | Decimal, error: float) -> Verdict:
+        if self.printed:
+            return digits_verdict(value, error, self.printed)
+        return (
+            "undecided"
+            if math.isnan(self.exact)
+            else exact_verdict(float(value), error, self.exact)
+        )
+
+    def ruling(self) -> Ruling:
+        values, sampled = self._ours()
+        kind: Evidence = "statistical test" if sampled else "numerical agreement"
+        if not values:
+            absent = "agrees" if self.exact == math.inf else "refuted"
+            return self.statement.ruling(
+                absent, kind, "`thresholds` finds no transition of this name"
+            )
+        best = min(values, key=lambda x: _BEST_FIRST.index(self._verdict(x.value, x.error)))
+        verdict, ours = self._verdict(best.value, best.error), " and ".join(map(str, values))
+        recipe = certify.certifiable(self.model), self.name
+        if verdict == "undecided" and recipe[0] and recipe in certify.RECIPES:  # it has more digits
+            lower, upper = certify.interval(*recipe)
+            middle, error, kind = (lower + upper) / 2, float(upper - lower), "rigorous enclosure"
+            verdict, ours = self._verdict(middle, error), with_error(*rounded(middle, error))
+        if verdict == "agrees":
+            rounds = self.printed and "(" not in self.printed
+            how = "rounds or truncates to these digits" if rounds else "is within the errors"
+            return self.statement.ruling("agrees", kind, f"ours is {ours}, which {how}")
+        if verdict == "undecided":
+            return self.statement.ruling(
+                verdict, kind, f"ours is {ours}, which is too coarse to tell"
+            )
+        close = ", which is within 1%" * (verdict == "close")
+        return self.statement.ruling(
+            "refuted", kind, f"ours is {ours}{close}", slip=self._slip(best)
+        )
+
+    def _slip(self, ours: Estimate) -> str | None:
+        factors = {"-1": -1, "2": 2, "1/2": 0.5}
+        if 2 < self.model.K < math.inf:
+            factors |= {"K": self.model.K, "1/K": 1 / self.model.K}
+        for name, factor in factors.items():
+            if self._verdict(ours.value / factor, ours.error / abs(factor)) == "agrees":
+                return (
+                    "a sign"
+                    if factor < 0
+                    else f"a constant factor: it holds when multiplied by {name}"
+                )
+        return None

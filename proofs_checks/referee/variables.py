@@ -1,0 +1,133 @@
+"""The names that a statement may use, in terms of a few symbols that are free.
+
+Each eigenvalue of q is that of rho times t/(1 + t) for a positive t. So sympy knows that q and V
+are positive, and that they add up to rho.
+"""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from replicakit.build import build_system
+from replicakit.errors import InputError
+from replicakit.numeric.protocols import Point
+from replicakit.spec import Model, Parameters
+from replicakit.symbolic.functions import NORMALS
+from replicakit.symbolic.replica import alpha
+from replicakit.symbolic.whole.channel import LABEL
+
+_GREEK = {
+    "omega": "ω",
+    "alpha": "\N{GREEK SMALL LETTER ALPHA}",
+    "rho": "\N{GREEK SMALL LETTER RHO}",
+}
+
+
+def _second_moments(model: Model, K: int) -> tuple[sp.Expr, sp.Expr]:
+    """On the diagonal of rho and off it."""
+    prior = model.prior
+    mean = sum(weight * m for weight, m, _ in prior.components)
+    square = sum(weight * m * m for weight, m, _ in prior.components)
+    variance = sum(weight * v for weight, _, v in prior.components)
+    if not (prior.means or prior.covariance):
+        return sp.Rational(square + variance), sp.Rational(square if prior.joint else mean * mean)
+    means = sp.Matrix(prior.means or [mean] * K)
+    rho = sp.Matrix(prior.covariance or sp.Rational(variance) * sp.eye(K)) + means * means.T
+    if rho != exchangeable(rho[0, 0], rho[0, K - 1], K):
+        raise InputError("formulas are refereed only if all units have the same law of weights")
+    return rho[0, 0], rho[0, K - 1]
+
+
+def exchangeable(diagonal: sp.Expr, off: sp.Expr, K: int) -> sp.Matrix:
+    return sp.Matrix(K, K, lambda i, j: diagonal if i == j else off)
+
+
+def parameters_of(model: Model) -> Parameters:
+    definition = model.definition
+    law = (
+        {k: x for k, x in definition.prior.items() if isinstance(x, Fraction)} if definition else {}
+    )
+    noise = dict.fromkeys(("noise", "Delta", "Δ"), model.noise)
+    return {**law, **noise, "flip": model.flip, **(definition.parameters if definition else {})}
+
+
+class Variables:
+    def __init__(self, model: Model) -> None:
+        self.model, self.K = model, 1 if model.regime else int(model.K)
+        modes = ("_plus", "_minus") if self.K > 1 else ("",)
+        self.odds, self.conjugates = (
+            tuple(sp.Symbol(stem + mode, positive=True) for mode in modes) for stem in "tr"
+        )
+        self.rho = _second_moments(model, self.K)
+        units = 0 if model.regime or len(NORMALS) < self.K else self.K
+        self.omega, self.B = (sp.symbols(f"{x}1:{units + 1}", real=True) for x in ("omega", "B"))
+
+    def eigenvalues(self, diagonal: sp.Expr, off: sp.Expr) -> tuple[sp.Expr, ...]:
+        return (diagonal + (self.K - 1) * off, diagonal - off)[: len(self.odds)]
+
+    def parts(self, stem: str, eigenvalues: Iterable[sp.Expr]) -> dict[str, sp.Expr]:
+        """Every name for a part of the matrix with these eigenvalues."""
+        plus, minus = (*eigenvalues, None)[:2]
+        if minus is None:
+            return {stem: plus}
+        diagonal, off = (plus + (self.K - 1) * minus) / self.K, (plus - minus) / self.K
+        found = {"diag": diagonal, "off": off, "plus": plus, "minus": minus}
+        found |= {"d": minus, "a": plus - minus}
+        entries = {"11": diagonal, "22": diagonal, "12": off, "21": off}
+        return {f"{stem}_{k}": x for k, x in (found | entries).items()} | {
+            stem + k: x for k, x in entries.items()
+        }
+
+    @cached_property
+    def names(self) -> dict[str, sp.Expr]:
+        rho = self.eigenvalues(*self.rho)
+        V = [each / (1 + t) for each, t in zip(rho, self.odds, strict=True)]
+        names = {"y": LABEL, "alpha": alpha, "rho": self.rho[0]} | self.parts("V", V)
+        names |= self.parts("q", (each * t for each, t in zip(V, self.odds, strict=True)))
+        names |= self.parts("rho", rho)
+        for stem in ("r", "q_hat", "qhat"):
+            names |= self.parts(stem, self.conjugates)
+        names |= {each.name: each for each in (*self.omega, *self.B)}
+        if self.model.regime:
+            names |= self.limit_parts(names["q"])
+        elif self.K == 1:
+            (omega,), (B,), (r,) = self.omega, self.B, self.conjugates
+            names |= {"omega": omega, "B": B, "Sigma": 1 / r, "T": B / r}
+        for latin, greek in _GREEK.items():
+            names |= {k.replace(latin, greek): x for k, x in names.items() if k.startswith(latin)}
+        return names
+
+    def limit_parts(self, q: sp.Expr) -> dict[str, sp.Expr]:
+        """At K = inf one eigenvalue is free, and the solvers' ansatz says what follows from it."""
+        ansatz = build_system(self.model).ansatz
+        at_zero, at_one = (
+            ansatz.parts(Point(np.array([x]), np.array([1 - x]))) for x in (0.0, 1.0)
+        )
+        return {
+            name: sp.factor(round(a) + round(b - a) * q)
+            for name, a, b in zip(("q_d", "q_a"), at_zero, at_one, strict=True)
+        }
+
+    def matrix(self, stem: str) -> sp.Matrix:
+        if self.K == 1:
+            return sp.Matrix([self.names[stem]])
+        return exchangeable(
+            *(sp.factor(self.names[f"{stem}_{k}"]) for k in ("diag", "off")), self.K
+        )
+
+    def shown(self, symbols: set[sp.Symbol]) -> list[str]:
+        """The names by which a point in these symbols is reported."""
+        suffixes = ("_diag", "_off") if self.K > 1 else ("",)
+        free = "q_d" if self.model.regime == "large" else "q_a" if self.model.regime else "q"
+        names = ["y"] * (LABEL in symbols)
+        names += [
+            x.name[: -1 if self.K == 1 else None] for x in (*self.omega, *self.B) if x in symbols
+        ]
+        if symbols & set(self.odds):
+            names += [("V" if symbols & set(self.omega) else free) + each for each in suffixes]
+        if symbols & set(self.conjugates):
+            names += ["r" + each for each in suffixes]
+        return names + ["alpha"] * (alpha in symbols)

@@ -1,0 +1,71 @@
+"""The exact posterior of a few binary weights, from the plain evaluation of the formula."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from replicakit.proofs_checks.reference.plain import Array, normal, outputs
+from replicakit.spec import Model
+
+_CHUNK = 2**15  # states at a time, which stay in the cache
+
+
+class Instance(NamedTuple):
+    teacher: Array  # n x K
+    X: Array  # over sqrt(n)
+    y: Array
+
+
+@cache
+def signs(count: int) -> Array:
+    """Every vector of signs, with the first one as the lowest bit of the row's index."""
+    return 2.0 * (np.arange(2**count)[:, None] >> np.arange(count) & 1) - 1
+
+
+def is_exact(model: Model) -> bool:
+    return not (model.noise or model.flip or model.probabilistic)
+
+
+def likelihood(model: Model, labels: int, y: float, clean: Array) -> Array:
+    """Of y, among so many discrete labels, given these values of the formula."""
+    if model.probabilistic:
+        chance = (clean if y > 0 else 1 - clean).clip(0)
+    elif model.noise:
+        return normal((y - clean) / math.sqrt(model.noise)) / math.sqrt(model.noise)
+    else:
+        chance = np.abs(clean - y) < 1e-9
+    flip = float(model.flip)
+    return chance * (1 - flip) + (1 - chance) * flip / (labels - 1) if flip else chance
+
+
+def enumerate_states(model: Model, labels: int, instance: Instance) -> tuple[Array, Array]:
+    """The indices of the states that the labels allow, and the likelihood of each."""
+    (n, K), X = instance.teacher.shape, instance.X
+    blocks = [slice(0, n // 2), slice(n // 2, n)] if K == 1 else [slice(0, n)] * K
+    tables = [X[:, block] @ signs(block.stop - block.start).T for block in blocks]
+    shifts = np.cumsum([0, *(block.stop - block.start for block in blocks)])
+    found, weights = [], []
+    for start in range(0, 2 ** (n * K), _CHUNK):
+        states = np.arange(start, min(start + _CHUNK, 2 ** (n * K)))
+        weight = np.ones(len(states))
+        for mu, y in enumerate(instance.y):
+            parts = [
+                table[mu].take(states >> shift & table.shape[1] - 1)
+                for table, shift in zip(tables, shifts, strict=False)
+            ]
+            clean = outputs(model.output, [parts[0] + parts[1]] if K == 1 else parts)
+            chance = likelihood(model, labels, y, clean)
+            if is_exact(model):
+                states = states.compress(chance)
+            else:
+                weight *= chance
+        found.append(states)
+        weights.append(weight[: len(states)])
+    return np.concatenate(found), np.concatenate(weights)
+
+
+def weights_of(states: Array, n: int, K: int) -> Array:
+    bits = states[:, None] >> np.arange(n * K) & 1
+    return (2.0 * bits - 1).reshape(-1, K, n).transpose(0, 2, 1)

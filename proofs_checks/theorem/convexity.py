@@ -1,0 +1,105 @@
+"""The shape of one model's two potentials."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from replicakit.estimate import Estimate
+from replicakit.numeric.protocols import Array, Point, Terms
+from replicakit.proofs_checks.certify import parity
+from replicakit.proofs_checks.theorem import probes
+from replicakit.proofs_checks.theorem.outcome import Lemma, Outcome
+from replicakit.row_law import row_scale
+from replicakit.spec import Model
+from replicakit.structure import structure
+
+_ROUNDING = 1e-13
+
+
+def _margins(
+    places: list[Array], found: list[tuple[Terms, Terms]], pairs: Array
+) -> Iterator[float]:
+    """0 <= first slope <= chord <= last slope, each with all errors in its favour."""
+    for i, j in pairs:
+        step, ((a, a_error), (b, b_error)) = places[j] - places[i], (found[i], found[j])
+        error = a_error.value + b_error.value + (a_error.gradient + b_error.gradient) @ np.abs(step)
+        chain = np.array([0, a.gradient @ step, b.value - a.value, b.gradient @ step])
+        yield from np.diff(chain) + error + _ROUNDING * (1 + abs(a.value) + abs(b.value))
+
+
+def _monotone(model: Model) -> Outcome:
+    system, points = probes.widest(model), probes.overlaps(model)
+    ansatz, places = system.ansatz, [point.q for point in points]
+    ordered = itertools.permutations(range(len(points)), 2)
+    pairs = np.array([(i, j) for i, j in ordered if ansatz.below(points[i], points[j])])
+    conjugates, psi = [3 * q for q in places], []
+    for r in conjugates:
+        terms, errors = system.prior.expand(r)
+        assert errors is not None
+        shift = ansatz.multiplicities * ansatz.unit @ r / 2
+        psi.append((terms._replace(value=terms.value + shift), errors))
+    margins = [
+        *_margins(places, probes.channel_at_overlaps(model), pairs),
+        *_margins(conjugates, psi, pairs),
+    ]
+    return Outcome(
+        np.min(margins) >= 0,
+        f"on {len(pairs)} ordered pairs of {probes.where(model)}, 0 <= first slope <= chord <= "
+        f"last slope, by {np.min(margins):.0e} at least",
+    )
+
+
+def least_curvature(model: Model) -> tuple[Estimate, Point]:
+    """Of Psi along a direction of unit length, where it is most surely low."""
+    lengths = np.sqrt(probes.widest(model).ansatz.multiplicities)
+    scale, found = np.outer(lengths, lengths), []
+    for terms, errors in probes.channel_at_overlaps(model):
+        least = min([np.linalg.eigvalsh(terms.hessian / scale)[0], *terms.transverse])
+        error = max([np.linalg.norm(errors.hessian / scale), *errors.transverse])
+        found.append(Estimate(least, error + _ROUNDING * np.abs(terms.hessian).max()))
+    return min(
+        zip(found, probes.overlaps(model), strict=True), key=lambda x: x[0].value + x[0].error
+    )
+
+
+def _convex(model: Model) -> Outcome:
+    least, point = least_curvature(model)
+    if least.value + 3 * least.error >= 0:
+        return Outcome(True, f"its least curvature at {probes.where(model)} is {least}")
+    q = probes.widest(model).ansatz.overlap(point)[:2, :2].round(3) + 0.0
+    # In one dimension every direction is positive or negative, so this would be a fault of ours.
+    possible = 1 < model.K < np.inf
+    return Outcome(
+        possible, f"it is not: a curvature is {least} where q starts {q.tolist()}", possible
+    )
+
+
+def _is_parity(model: Model) -> bool:
+    if model.K != 2 or model.noise or model.flip or structure(model).FAMILY != "signs":
+        return False
+    (mean, root), found = row_scale(model), structure(model)
+    standard = np.allclose(root @ root + np.outer(mean, mean), np.eye(2), 0, 1e-15)
+    same = (
+        found.BY_PATTERN[::3] == (found.BY_PATTERN[0],) * 2 and len(set(found.BY_PATTERN[1:3])) == 1
+    )
+    return standard and same and len(found.LABELS) == 2 and not any(found.THRESHOLDS)
+
+
+def _parity_is_not_convex(_: Model) -> Outcome:
+    proved, text = parity.not_convex()
+    return Outcome(proved, f"it is not: {text}", proved)
+
+
+def lemmas(model: Model) -> list[Lemma]:
+    name = "Psi is convex, as the paper's upper bound needs"
+    return [
+        Lemma(
+            "this model's psi and Psi grow, and are convex, along positive directions",
+            probes.kind(model),
+            _monotone,
+        ),
+        Lemma(name, "rigorous enclosure", _parity_is_not_convex)
+        if _is_parity(model)
+        else Lemma(name, probes.kind(model), _convex),
+    ]

@@ -1,0 +1,128 @@
+"""Binary weights at small n, where the posterior can be enumerated, against the replica formula."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from replicakit import observables
+from replicakit.build import build_system
+from replicakit.catalog import model as build_model
+from replicakit.estimate import Estimate, sample_mean
+from replicakit.learning.denoisers import denoisers
+from replicakit.learning.teacher import draw_labels, draw_weights, is_symmetry
+from replicakit.numeric.diagram import trace
+from replicakit.numeric.protocols import Array
+from replicakit.numeric.thresholds import find_transitions
+from replicakit.proofs_checks.reference import posterior
+from replicakit.proofs_checks.seeds import SEED
+from replicakit.proofs_checks.theorem.outcome import STANDARD_ERRORS, Lemma, Outcome
+from replicakit.results import Solution
+from replicakit.spec import Model
+
+_BINARY = build_model("perceptron", prior="binary").prior
+INSTANCES = {6: 2000, 12: 800, 18: 100, 24: 8}  # by the number of weights, n K
+_NOISY = {6: 2000, 12: 400, 18: 30}  # where no state can be ruled out
+_DRAWS = 64  # from each posterior
+
+
+class Size(NamedTuple):
+    n: int
+    free_entropy: Estimate
+    scatter: Estimate  # the mean of |Q - q|^2 over the posterior, once the units are matched
+
+
+@lru_cache(maxsize=8)
+def load(model: Model) -> float | None:
+    """Well below any transition, with whole numbers of samples. None if nothing here applies."""
+    if model.prior != _BINARY or model.K > 3 or model.outputs > 1 or (model.noise and model.flip):
+        return None
+    system = build_system(model)
+    if system.exact_labels:  # one sample would give the teacher away
+        return None
+    first = min((t.load(system)[0] for t in find_transitions(trace(system))), default=math.inf)
+    return next((model.K / part for part in (2, 3, 6) if model.K / part < 0.7 * first), None)
+
+
+def theory(model: Model) -> Solution:
+    system, alpha = build_system(model), load(model)
+    assert alpha is not None
+    found = trace(system, [alpha]).fixed_points(alpha, stable_only=True)
+    return observables.solution(system, observables.optimal(found), found)
+
+
+def symmetries(model: Model) -> Array:
+    K = int(model.K)
+    orders, flips = itertools.permutations(np.eye(K)), list(itertools.product((1, -1), repeat=K))
+    maps = (np.array(order) * each for order in orders for each in flips)
+    return np.array([each for each in maps if is_symmetry(model, each)])
+
+
+def enumerated(model: Model, n: int, count: int) -> Size:
+    K, best, rng = int(model.K), theory(model), np.random.default_rng([SEED, n])
+    labels, maps, rows = len(denoisers(model).channel.labels), symmetries(model), []
+    for _ in range(count):
+        teacher = draw_weights(model, n, rng)
+        X = rng.standard_normal((round(best.alpha * n), n)) / math.sqrt(n)
+        instance = posterior.Instance(teacher, X, draw_labels(model, X @ teacher, rng)[:, 0])
+        states, weights = posterior.enumerate_states(model, labels, instance)
+        drawn = posterior.weights_of(rng.choice(states, _DRAWS, p=weights / weights.sum()), n, K)
+        gaps = maps[:, None] @ drawn.transpose(0, 2, 1) @ teacher / n - best.q.value
+        scatter = (gaps**2).sum(axis=(2, 3)).min(axis=0).mean()
+        rows.append((np.log(weights.sum()) / n - K * math.log(2), scatter))
+    means = map(sample_mean, np.transpose(rows))
+    return Size(n, *(Estimate(each.value, max(each.error, 1e-15)) for each in means))
+
+
+@lru_cache(maxsize=4)
+def _sizes(model: Model) -> list[Size]:
+    counts = INSTANCES if posterior.is_exact(model) else _NOISY
+    return [enumerated(model, weights // int(model.K), count) for weights, count in counts.items()]
+
+
+def _line(x: Array, errors: Array) -> Array:
+    """The weights of the values in a fitted line's slope, and in its intercept."""
+    return np.linalg.pinv(np.vander(x, 2) / errors[:, None]) / errors
+
+
+def _listed(model: Model, sizes: Sequence[int], found: Sequence[Estimate]) -> str:
+    each = (f"{value} at n = {n}" for n, value in zip(sizes, found, strict=True))
+    return f"at the load {load(model):.3g}: {', '.join(each)}"
+
+
+def _free_entropy(model: Model) -> Outcome:
+    """A term in 1/n^2 would bias the line. It may be as large as the first, at the least n."""
+    (sizes, found, _), f = zip(*_sizes(model), strict=True), theory(model).free_entropy
+    assert f is not None
+    x, (y, errors) = 1 / np.array(sizes), np.array([(e.value, e.error) for e in found]).T
+    slope, intercept = _line(x, errors)
+    limit = Estimate(intercept @ y, float(np.linalg.norm(intercept * errors)))
+    allowed = STANDARD_ERRORS * limit.error + abs(slope @ y * (intercept @ x**2) / x[0])
+    return Outcome(
+        abs(limit.value - f.value) <= allowed,
+        f"{_listed(model, sizes, found)}; a line in 1/n leads to {limit}, which must be within "
+        f"{allowed:.1g} of {f.value:.4f}",
+    )
+
+
+def _concentration(model: Model) -> Outcome:
+    sizes, _, found = zip(*_sizes(model), strict=True)
+    y, errors = np.array([(math.log(e.value), e.error / e.value) for e in found]).T
+    slope, _ = _line(np.log(sizes), errors)
+    power = Estimate(slope @ y, float(np.linalg.norm(slope * errors)))
+    return Outcome(
+        power.value < -0.5,
+        f"the mean of |Q - q|^2 {_listed(model, sizes, found)}; its power of n is {power}, and "
+        "must be below -1/2",
+    )
+
+
+def lemmas(model: Model) -> list[Lemma]:
+    named = {
+        "the enumerated free entropy approaches the replica value": _free_entropy,
+        "overlaps concentrate, up to symmetries of the units": _concentration,
+    }
+    return [Lemma(name, "statistical test", each) for name, each in named.items() if load(model)]

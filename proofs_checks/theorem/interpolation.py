@@ -1,0 +1,120 @@
+"""The proof's path from the model, at t = 0, to its two scalar channels, at t = 1.
+
+The paths q(t) and r(t) stay at the best fixed point, so that R1 = t r and R2 = t q. The unknown
+part of the field is integrated out by Z_out, and the weights are enumerated.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import logsumexp
+
+from replicakit.estimate import Estimate, sample_mean
+from replicakit.learning.denoisers import denoisers
+from replicakit.learning.teacher import draw_labels
+from replicakit.numeric.protocols import Array
+from replicakit.proofs_checks.reference import posterior, rules
+from replicakit.proofs_checks.seeds import SEED
+from replicakit.proofs_checks.theorem import finite_size
+from replicakit.proofs_checks.theorem.outcome import (
+    STANDARD_ERRORS,
+    Lemma,
+    Outcome,
+    deviation,
+)
+from replicakit.spec import Model
+
+_START = 1e-10  # stands for t = 0, where Z_out would have no variance
+_CALLS = 4e5  # of Z_out in one average, for two units
+_FEWEST_INSTANCES, _MOST_INSTANCES = 40, 4000
+
+
+def _sample(model: Model, n: int, t: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each instance: ln Z/n, and the posterior mean of Tr[(G - r)(Q - q)]/2."""
+    best, channel, K = finite_size.theory(model), denoisers(model).channel, int(model.K)
+    assert best.r is not None
+    q, r, m = best.q.value, best.r.value, round(best.alpha * n)
+    W = posterior.weights_of(np.arange(2 ** (n * K)), n, K)
+    count = int(np.clip(_CALLS * 8.0 ** (2 - K) / (m * len(W)), _FEWEST_INSTANCES, _MOST_INSTANCES))
+    teacher, each = rng.integers(len(W), size=count), np.arange(count)
+    X, known, hidden, noise = (
+        rng.standard_normal((count, *shape)) for shape in ((m, n), (m, K), (m, K), (n, K))
+    )
+    V, gain = t * (np.eye(K) - q), rules.root(t * r)
+    omega = math.sqrt((1 - t) / n) * X[:, None] @ W + (known @ rules.root(t * q))[:, None]
+    y = draw_labels(model, (omega[each, teacher] + hidden @ rules.root(V)).reshape(-1, K), rng)
+    labels = channel.encode(y).reshape(count, m, -1)[:, None].repeat(len(W), axis=1)
+    Z, g, _ = channel.denoise(labels.reshape(-1, labels.shape[-1]), omega.reshape(-1, K), V)
+    g = np.nan_to_num(g).reshape(omega.shape)
+    side = ((W[teacher][:, None] - W) @ gain + noise[:, None]) ** 2
+    energies = np.log(Z.clip(1e-300)).reshape(count, len(W), m).sum(axis=2) - side.sum((2, 3)) / 2
+    log_z = logsumexp(energies, axis=1)
+    G, Q = g.mT @ g[each, teacher][:, None] / n, W.mT @ W[teacher][:, None] / n
+    product = ((G - r) * (Q - q)).sum(axis=(2, 3)) / 2
+    return log_z / n - K * math.log(2), (np.exp(energies - log_z[:, None]) * product).sum(axis=1)
+
+
+def _sizes(model: Model) -> list[int]:
+    """The fewest inputs that give a whole number of samples, and the most that are affordable."""
+    alpha, K = finite_size.theory(model).alpha, int(model.K)
+    whole = [
+        n
+        for n in range(max(2, 4 // K), 12)
+        if n * K <= 12 - K and abs(alpha * n - round(alpha * n)) < 1e-9
+    ]
+    return whole[:1] + whole[1:][-1:]
+
+
+def _shifted(found: Estimate, shift: float) -> Estimate:
+    return Estimate(found.value + shift, found.error)
+
+
+def _end_points(model: Model) -> Outcome:
+    """Both carry -K/2 from the second channel's noise. At t = 1 there is no effect of n."""
+    best, n, rng = finite_size.theory(model), _sizes(model)[0], np.random.default_rng(SEED)
+    assert best.r is not None and best.free_entropy is not None
+    unlearnt = np.trace(best.r.value @ (np.eye(int(model.K)) - best.q.value)) / 2
+    expected = (
+        finite_size.enumerated(model, n, 2000).free_entropy,
+        _shifted(best.free_entropy, -unlearnt),
+    )
+    found = [_shifted(sample_mean(_sample(model, n, t, rng)[0]), model.K / 2) for t in (_START, 1)]
+    return Outcome(
+        max(map(deviation, found, expected)) <= STANDARD_ERRORS,
+        f"at n = {n}, t = 0 gives {found[0]} for the model's {expected[0]}, and t = 1 gives "
+        f"{found[1]} for psi + alpha Psi - Tr(r)/2 = {expected[1].value:.4f}",
+    )
+
+
+@lru_cache(maxsize=8)
+def remainder(model: Model, n: int) -> Estimate:
+    """Its integral over t, by Gauss's rule in sqrt(t), since G grows like 1/sqrt(t)."""
+    rng, (nodes, weights) = np.random.default_rng([SEED, n]), np.polynomial.legendre.leggauss(3)
+    roots = (nodes + 1) / 2
+    return sample_mean(weights * roots @ [_sample(model, n, s * s, rng)[1] for s in roots])
+
+
+def _shrinks(model: Model) -> Outcome:
+    sizes = _sizes(model)
+    small, large = (remainder(model, n) for n in sizes)
+    fall, error = abs(small.value) - abs(large.value), math.hypot(small.error, large.error)
+    seen = "it falls" if fall > 2 * error else "the change is within the errors"
+    return Outcome(
+        fall > -STANDARD_ERRORS * error,
+        f"{small} at n = {sizes[0]}, and {large} at n = {sizes[1]}: {seen}",
+    )
+
+
+def lemmas(model: Model) -> list[Lemma]:
+    """Z_out is normalized for discrete labels only."""
+    if not finite_size.load(model) or not denoisers(model).channel.labels or len(_sizes(model)) < 2:
+        return []
+    return [
+        Lemma(
+            "the interpolation joins the model to its scalar channels",
+            "statistical test",
+            _end_points,
+        ),
+        Lemma("the remainder of the sum rule shrinks with n", "statistical test", _shrinks),
+    ]

@@ -1,0 +1,40 @@
+"""What one of these checks finds, and how errors of sampling are judged."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from replicakit.errors import NotConverged
+from replicakit.estimate import Estimate
+from replicakit.results import Check, Evidence
+from replicakit.spec import Model
+
+STANDARD_ERRORS = 5  # a normal mean lies farther out once in two million seeds
+
+
+class Outcome(NamedTuple):
+    passed: bool
+    detail: str
+    finding: bool = False
+
+
+class Lemma(NamedTuple):
+    name: str
+    kind: Evidence
+    decide: Callable[[Model], Outcome]
+
+    def run(self, model: Model) -> Check:
+        try:
+            with np.errstate(all="ignore"):
+                passed, detail, finding = self.decide(model)
+        except (NotConverged, ArithmeticError, ValueError) as failure:
+            passed, detail, finding = False, f"could not be run: {failure}", False
+        return Check(
+            name=self.name, kind=self.kind, passed=bool(passed), detail=detail, finding=finding
+        )
+
+
+def deviation(found: Estimate, expected: Estimate) -> float:
+    """In standard errors."""
+    return abs(found.value - expected.value) / float(np.hypot(found.error, expected.error) + 1e-12)

@@ -1,0 +1,91 @@
+"""The overlaps and the loads at which the lemmas are tried."""
+
+import itertools
+import math
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+
+from replicakit import observables
+from replicakit.build import build_system
+from replicakit.errors import InputError
+from replicakit.numeric.ansatz import Span
+from replicakit.numeric.diagram import trace
+from replicakit.numeric.fixed_point import FixedPoint
+from replicakit.numeric.protocols import Array, Point, Terms
+from replicakit.numeric.system import System
+from replicakit.numeric.thresholds import find_transitions
+from replicakit.proofs_checks.multistart import full_matrix
+from replicakit.results import Evidence
+from replicakit.spec import Model
+from replicakit.structure import structure
+
+
+@lru_cache(maxsize=8)
+def widest(model: Model) -> System:
+    """On whole matrices where that is affordable, since an ansatz may hide what is not convex."""
+    if model.K == 2 and structure(model).FAMILY != "linear":
+        with suppress(InputError):
+            return full_matrix(model)[0]
+    return build_system(model)
+
+
+def where(model: Model) -> str:
+    ansatz = widest(model).ansatz
+    kind = "whole matrices" if ansatz.full else "overlaps"
+    return f"{len(overlaps(model))} {kind}" + " of the ansatz" * (
+        kind == "overlaps" and model.K > 1
+    )
+
+
+@lru_cache(maxsize=8)
+def overlaps(model: Model) -> list[Point]:
+    ansatz, K = widest(model).ansatz, model.K
+    count = 19 if len(ansatz.unit) == 1 else 4 if K == 2 else 2
+    shares = np.linspace(0.05, 0.95, count) if count > 4 else np.linspace(0.15, 0.75, count)
+    found: list[Array] = []
+    if isinstance(ansatz, Span) and ansatz.full:
+        turned = np.linalg.qr(np.tri(int(K)).T + np.tri(int(K), k=-1))[0]  # has the all-ones vector
+        for diagonal in itertools.product(shares, repeat=int(K)):
+            axes = (np.eye(int(K)), turned)[: 2 if np.ptp(diagonal) else 1]
+            found += [np.tensordot(ansatz.directions, each * diagonal @ each.T) for each in axes]
+    else:  # at most the first two coordinates differ
+        pairs = itertools.product(shares, repeat=min(len(ansatz.unit), 2))
+        found = [np.resize(each, len(ansatz.unit)) for each in pairs]
+    return [Point(q, ansatz.unit - q) for q in found]
+
+
+def expanded(system: System, point: Point) -> tuple[Terms, Terms]:
+    terms, errors = system.channel.expand(point)
+    assert errors is not None
+    return terms, errors
+
+
+@lru_cache(maxsize=8)
+def channel_at_overlaps(model: Model) -> list[tuple[Terms, Terms]]:
+    return [expanded(widest(model), point) for point in overlaps(model)]
+
+
+def best(model: Model, alpha: float) -> FixedPoint:
+    found = trace(build_system(model), [alpha]).fixed_points(alpha, stable_only=True)
+    return observables.optimal(found)
+
+
+@lru_cache(maxsize=8)
+def load(model: Model) -> tuple[float, float] | None:
+    """The largest tried at which recovery is imperfect, and its distance from a transition."""
+    system = build_system(model)
+    marks = sorted({float(each.load(system)[0]) for each in find_transitions(trace(system))})
+    ends = [0, *(x for x in marks if 0 < x < math.inf)]
+    if len(ends) < 3 or not 3 <= model.K < math.inf:  # or else the loads beyond are costly
+        ends.append(1.6 * ends[-1] or 4)
+    for low, high in reversed(list(itertools.pairwise(ends))):
+        alpha = float(f"{(low + high) / 2:.3g}")
+        if low < alpha < high and best(model, alpha).branch != "perfect":
+            return alpha, min(alpha - low, high - alpha)
+    return None
+
+
+def kind(model: Model) -> Evidence:
+    return "statistical test" if build_system(model).sampled else "numerical agreement"
