@@ -38,12 +38,11 @@ def solve(model: Model, alpha: float, *, init: Init | None = None) -> Solution:
     """
     model, alpha = inputs.require_model(model), inputs.require_load(alpha)
     system = build_system(model)
-    start = None if init is None else _start(system, init)
+    if init is None:
+        return observables.best(system, alpha)
+    start = _start(system, init)
     # Unstable fixed points matter only as the borders of a given start's basin.
-    stable_only = start is None or isinstance(start, str)
-    found = trace(system, [alpha]).fixed_points(alpha, stable_only=stable_only)
-    if start is None:
-        return observables.solution(system, observables.optimal(found), found)
+    found = trace(system, [alpha]).fixed_points(alpha, stable_only=isinstance(start, str))
     return observables.solution(system, destination(system, alpha, start, found), found)
 
 

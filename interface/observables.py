@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from replicakit.estimate import Estimate, MatrixEstimate
+from replicakit.numeric.diagram import trace
 from replicakit.numeric.fixed_point import FixedPoint
 from replicakit.numeric.iteration import destination
 from replicakit.numeric.protocols import Array, Point
@@ -64,6 +65,15 @@ def state(system: System, point: Point, error: Array) -> State:
 def optimal(fixed_points: Sequence[FixedPoint]) -> FixedPoint:
     """An unstable point is never the best, though rounding could say so next to a transition."""
     return max((each for each in fixed_points if each.stable), key=lambda each: each.free_entropy)
+
+
+def stable_points(system: System, alpha: float) -> list[FixedPoint]:
+    return trace(system, [alpha]).fixed_points(alpha, stable_only=True)
+
+
+def best(system: System, alpha: float) -> Solution:
+    found = stable_points(system, alpha)
+    return solution(system, optimal(found), found)
 
 
 def solution(system: System, found: FixedPoint, fixed_points: Sequence[FixedPoint]) -> Solution:

@@ -56,7 +56,7 @@ def _diagrams(models: Iterable[Model], alphas: list[float] | None) -> Chapter:
 
 
 def _definition(model: Model) -> Table:
-    rows = []
+    rows: list[tuple[str, object]] = []
     for name, value in model.description.items():
         table = {f"{name}.{k}": x for k, x in value.items()} if isinstance(value, dict) else None
         rows += [(name, value)] if table is None else table.items()

@@ -17,7 +17,7 @@ Start = Literal["uninformed", "informed"] | None
 
 
 def _error_at(system: System, alpha: float, init: Start) -> Estimate:
-    points = trace(system, [alpha]).fixed_points(alpha, stable_only=True)
+    points = observables.stable_points(system, alpha)
     found = destination(system, alpha, init, points) if init else observables.optimal(points)
     return observables.generalization_error(system, found.point, found.error)
 

@@ -22,7 +22,7 @@ from replicakit.proofs_checks.reference.solver import Value
 from replicakit.proofs_checks.routes import ROUTES, Decision, Finding, Routes
 from replicakit.proofs_checks.spot_checks import spot_checks
 from replicakit.proofs_checks.statements import STATEMENTS
-from replicakit.results import Claim, Form, Verdict, Verification
+from replicakit.results import Claim, Enclosure, Form, Verdict, Verification
 from replicakit.spec import Model
 from replicakit.symbolic.limits import many_units, q_a, q_d
 
@@ -183,7 +183,9 @@ def verify(
 
     `certify` adds every rigorous enclosure. The result has `passed` if our own routes agree.
     """
-    entries, claims, enclosures = published_claims(), [], []
+    entries = published_claims()
+    claims: list[Claim] = []
+    enclosures: list[Enclosure] = []
     wanted = [entry for entry in entries if full or not entry.get("slow")]
     recipes = list(RECIPES) if certify else []
 

@@ -34,7 +34,7 @@ def derive_parity(output: Node) -> Part:
         label: mass.replace(Phi2, lambda a, b, _: Phi(a) * Phi(b))
         for label, mass in orthant_masses(output, frame).items()
     }
-    negentropy = sum(Z * sp.log(Z) for Z in ((1 + label * t) / 2 for label in masses))
+    negentropy = sp.Add(*(Z * sp.log(Z) for Z in ((1 + label * t) / 2 for label in masses)))
     coefficient = 1 / (t ** (2 * k)).diff(t, 2).subs(t, 1)
     ends = [sp.simplify(sp.limit(negentropy, t, end, side)) for end, side in ((0, "+"), (1, "-"))]
     steps = (

@@ -130,8 +130,9 @@ def report(
     full
         Also run the ledger's slow claims.
     """
-    model, loads = choice and choice.build(), None if alpha is None else options.load_range(alpha)
-    options.require_apart(out, choice and choice.model, claims)
+    model = choice.build() if choice else None
+    loads = None if alpha is None else options.load_range(alpha)
+    options.require_apart(out, choice.model if choice else None, claims)
     with render.progress("Reporting") as progress:
         passed = rk.report(
             model, out, alphas=loads, claims=claims, certify=certify, full=full, progress=progress

@@ -75,9 +75,8 @@ def _lines(
     rows = np.repeat(np.arange(count), len(edges) - 1)
     middle, half = np.tile(edges[1:] + edges[:-1], count) / 2, np.tile(np.diff(edges), count) / 2
     total, size = np.zeros(count), np.zeros(count)
-    error = (
-        np.abs(f(np.arange(count)[:, None], edges[[[0, -1]]])).sum(axis=1) * edges[-1]
-    )  # the rest
+    at_the_ends = f(np.arange(count)[:, None], edges[[[0, -1]]])
+    error = np.abs(at_the_ends).sum(axis=1) * edges[-1]  # for what lies beyond them
     for depth in range(44):
         values = half[:, None] * f(rows[:, None], middle[:, None] + half[:, None] * _NODES)
         rough, mass = np.abs(values @ _COEFFICIENTS[-3:].T).sum(axis=1), np.abs(values) @ _WEIGHTS
@@ -128,12 +127,11 @@ def average(body: sp.Expr, known: dict[sp.Expr, arb], fine: bool) -> arb:
     f = _Integrand(body, known)
     if not f.normals:
         return enclosure(body, known)
+    rule = _integral if len(f.normals) <= MOST_BY_QUADRATURE else _sampled
     try:
         with np.errstate(all="ignore"):
             rounding = f.rounding()
-            value, error = (_integral if len(f.normals) <= MOST_BY_QUADRATURE else _sampled)(
-                f, fine
-            )
+            value, error = rule(f, fine)
     except _TooCostly:
         return UNKNOWN
     radius = _SAFETY * (error + rounding) + 1e-280

@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fractions import Fraction
 from typing import Any, NamedTuple
+
+import sympy as sp
 
 from replicakit import catalog
 from replicakit.errors import InputError
 from replicakit.parser import MAX_LENGTH
+from replicakit.proofs_checks.referee.formulas import expression
 from replicakit.results import Evidence, Ruling
-from replicakit.spec import Model
+from replicakit.spec import Model, Parameters
 from replicakit.syntax import read
 from replicakit.values import exact
 from replicakit.wording import shown
@@ -31,6 +35,18 @@ _CALL = re.compile(r"(\w+)\s*(?:\(([^()]*)\))?")
 _QUOTES = "\"'$`“”\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}"
 
 
+Definitions = tuple[tuple[str, str], ...]
+
+
+def _parameters(model: Model) -> Parameters:
+    law, own = (
+        (model.definition.prior, model.definition.parameters) if model.definition else ({}, {})
+    )
+    numbers = {name: value for name, value in law.items() if isinstance(value, Fraction)}
+    noise = dict.fromkeys(("noise", "Delta", "Δ"), model.noise)
+    return {**numbers, **noise, "flip": model.flip, **own}
+
+
 class Statement(NamedTuple):
     line: int
     text: str
@@ -39,7 +55,14 @@ class Statement(NamedTuple):
     name: str  # of the quantity, unless the left side is a formula
     right: str  # after blanks, so that its columns are those of the line
     pins: tuple[tuple[str, str], ...]  # variables that are held at a value
-    definitions: tuple[tuple[str, str], ...]  # those that it uses
+    definitions: Definitions  # those that it uses
+
+    def read(
+        self, text: str, names: Mapping[str, sp.Expr], definitions: Definitions | None = None
+    ) -> sp.Expr:
+        """A formula in these variables and in the model's parameters."""
+        named, parameters = definitions or self.definitions, _parameters(self.model)
+        return expression(text, names, K=self.model.K, parameters=parameters, definitions=named)
 
     def ruling(self, verdict: Any, kind: Evidence, detail: str, **more: Any) -> Ruling:
         return Ruling(
@@ -60,11 +83,7 @@ def _lines(text: str) -> list[tuple[int, str]]:
     """A line goes on while a bracket is open, or where an operator ends it or starts the next."""
     lines: list[tuple[int, str]] = []
     for number, whole in enumerate(text.splitlines(), start=1):
-        if not (
-            line := whole.partition("#")[0]
-            .rstrip()
-            .rstrip(",;" * ("=" in whole) * _balanced(whole))
-        ):
+        if not (line := whole.partition("#")[0].rstrip()):
             continue
         last = lines[-1][1] if lines else ""
         goes_on = not _balanced(last) or last.endswith(tuple("+-*/=")) or line.lstrip()[0] in "+-*/"
@@ -72,7 +91,7 @@ def _lines(text: str) -> list[tuple[int, str]]:
             lines[-1] = lines[-1][0], f"{last} {line.strip()}"
         else:
             lines.append((number, line))
-    return lines
+    return [(number, line.rstrip(",;")) for number, line in lines]
 
 
 def _balanced(text: str) -> bool:
@@ -83,6 +102,8 @@ def _sides(line: str) -> tuple[str, str]:
     """Around the first = outside brackets."""
     for found in re.finditer(r"(?<![<>=!])=(?!=)|≈|≃", line):
         if _balanced(left := line[: found.start()]):
+            if not (left.strip() and line[found.end() :].strip()):
+                break
             return left, " " * found.end() + line[found.end() :]
     raise InputError(
         f"expected a statement such as specialization = 2.04, not {shown(line.strip())}"
@@ -110,7 +131,7 @@ def _whole(text: object) -> object:
     return int(value) if value.denominator == 1 else float(value)
 
 
-def _needed(definitions: dict[str, str], text: str) -> tuple[tuple[str, str], ...]:
+def _needed(definitions: dict[str, str], text: str) -> Definitions:
     needed = []
     for name, formula in reversed(definitions.items()):
         if re.search(rf"(?<![^\W\d]){name}(?!\w)", text):
@@ -119,24 +140,27 @@ def _needed(definitions: dict[str, str], text: str) -> tuple[tuple[str, str], ..
     return tuple(reversed(needed))
 
 
+def _arguments(name: str, text: str) -> Iterator[tuple[str, str]]:
+    """The variables that are held in Z_out(1, V = 2). A bare name holds none."""
+    for place, argument in enumerate(map(str.strip, text.split(","))):
+        if "=" in argument:
+            yield from _settings(argument)
+        elif argument.isidentifier():
+            continue
+        elif place == 0 and "_out" in name:
+            yield "y", argument
+        elif name.startswith(("Z_", "g_", "dg_", "f_", "psi", "Psi", "gen")):
+            raise InputError(f"to hold a variable, write NAME = VALUE, not {shown(argument)}")
+
+
 def _statement(number: int, line: str, model: Model, definitions: dict[str, str]) -> Statement:
     left, right = _sides(line)
     right, *held = re.split(r"\s+at\s+", right, maxsplit=1)
     pins = [pin for each in held for pin in _settings(each)]
     call = _CALL.fullmatch(unicodedata.normalize("NFKC", left.strip()))
     name = re.sub(r"^q_?hat", "r", _SPELLINGS.get(call[1], call[1])) if call else ""
-    for place, argument in enumerate(call[2].split(",") if call and call[2] else ()):
-        if "=" in argument:
-            pins += _settings(argument)
-        elif place == 0 and "_out" in name and not argument.strip().isidentifier():
-            pins.append(("y", argument))
-        elif (
-            name.startswith(("Z_", "g_", "dg_", "f_", "psi", "Psi", "gen"))
-            and not argument.strip().isidentifier()
-        ):
-            raise InputError(
-                f"to hold a variable, write NAME = VALUE, not {shown(argument.strip())}"
-            )
+    if call and call[2]:
+        pins += _arguments(name, call[2])
     pins = [(key.replace("\N{GREEK SMALL LETTER ALPHA}", "alpha"), value) for key, value in pins]
     return Statement(
         number,
@@ -168,13 +192,11 @@ def statements(text: str, label: str, model: Model) -> list[Statement]:
                     raise InputError(f"{named[1]} is defined twice")
                 read(formula)
                 definitions[named[1]] = formula
-            elif (
-                statement := _statement(number, line, current, definitions)
-            ).name != "format_version":
-                found.append(statement)
-            elif (version := statement.right.strip()) != str(FORMAT_VERSION):
+            elif not (version := re.fullmatch(r"\s*format_version\s*=\s*(.*?)\s*", line)):
+                found.append(_statement(number, line, current, definitions))
+            elif version[1] != str(FORMAT_VERSION):
                 raise InputError(
-                    f"this replicakit reads format_version {FORMAT_VERSION}, not {shown(version)}"
+                    f"we read format_version {FORMAT_VERSION}, not {shown(version[1])}"
                 )
     if not found:
         raise InputError(f"{label} holds no statement, such as specialization = 2.04")

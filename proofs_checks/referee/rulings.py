@@ -8,6 +8,7 @@ from replicakit import inputs
 from replicakit.deadline import deadline
 from replicakit.errors import InputError, ReplicakitError
 from replicakit.files import read_text
+from replicakit.proofs_checks.referee import judging
 from replicakit.proofs_checks.referee.claims_file import Statement, located, statements
 from replicakit.proofs_checks.referee.equations import Equation
 from replicakit.proofs_checks.referee.values import Number, is_number
@@ -26,7 +27,7 @@ def _prepared(statement: Statement, label: str) -> Equation | Number:
 
 def _judged(claim: Equation | Number) -> Ruling:
     try:
-        return claim.ruling()
+        return claim.ruling() if isinstance(claim, Number) else judging.ruling(claim)
     except ReplicakitError as failure:
         return claim.statement.ruling("undecided", "numerical agreement", str(failure))
 

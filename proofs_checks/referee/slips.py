@@ -11,6 +11,7 @@ from replicakit.proofs_checks.referee.trials import Trial
 
 _SIGN, _FACTOR, _ROOT = "a sign", "a factor", "a square root"
 _NAME = r"(?<![\w.])(?:{})(?![\w(\[])"
+_UNITS = (1, *(sp.sqrt(x) ** p for x in (2, sp.pi**2, sp.pi, 2 * sp.pi) for p in (1, -1)))
 _EDITS = (  # what is wrong, what to look for, and what may take its place
     (_SIGN, r"(?<![eE])\+", ("-",)),
     (_SIGN, r"(?<=[\w)\]|])(\s*)[-\N{MINUS SIGN}]", (r"\1+",)),
@@ -38,10 +39,14 @@ def _replaced(text: str, pattern: str, new: str) -> Iterator[str]:
     yield re.sub(pattern, new, text)
 
 
+def _swapped(text: str, a: str, b: str) -> str:
+    return re.sub(_NAME.format(f"{a}|{b}"), lambda found: b if found[0] == a else a, text)
+
+
 def edits(text: str, variables: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Pairs of a slip's name and the text without that slip, the likeliest first."""
     used = [name for name in variables if re.search(_NAME.format(name), text)]
-    table = []
+    table: list[tuple[str, str, Sequence[str]]] = []
     for name in used:
         alone = _NAME.format(name)
         table += [
@@ -63,8 +68,7 @@ def edits(text: str, variables: Sequence[str]) -> Iterator[tuple[str, str]]:
             (_FACTOR, alone, (f"(2*{name})", f"({name}/2)")),
         ]
     for a, b in itertools.combinations(used, 2):
-        swapped = re.sub(_NAME.format(f"{a}|{b}"), lambda x, a=a, b=b: b if x[0] == a else a, text)  # type: ignore[misc]
-        yield f"{a} and {b} are swapped", swapped
+        yield f"{a} and {b} are swapped", _swapped(text, a, b)
     for slip, pattern, replacements in table:
         for new in replacements:
             yield from ((slip, each) for each in _replaced(text, pattern, new))
@@ -79,25 +83,23 @@ def _common(values: Sequence[arb]) -> str | None:
     if len(sharp) < 3 or not all(each.overlaps(sharp[0]) for each in values if each.is_finite()):
         return None
     best = max(sharp, key=arb.rel_accuracy_bits)
-    for unit in (
-        1,
-        sp.sqrt(2),
-        sp.pi,
-        1 / sp.pi,
-        *(sp.sqrt(n * sp.pi) ** p for n in (1, 2) for p in (1, -1)),
-    ):
+    for unit in _UNITS:
         guess = sp.Rational(float(best) / float(unit)).limit_denominator(16) * unit
         if abs(float(best) - float(guess)) <= float(best.rad()) + 1e-14 * abs(float(best)):
             return str(guess)
     return f"{float(best):.6g}"
 
 
+def by_factor(factor: str) -> str:
+    if factor == "-1":
+        return "a sign: it holds with the opposite one"
+    return f"a constant factor: it holds when multiplied by {factor}"
+
+
 def constant_slip(trials: Sequence[Trial]) -> str | None:
     if any(each.claimed is None for each in trials):
         return None
     if factor := _common([each.ours / each.claimed for each in trials]):
-        if factor == "-1":
-            return "a sign: it holds with the opposite one"
-        return f"a constant factor: it holds when multiplied by {factor}"
+        return by_factor(factor)
     term = _common([each.ours - each.claimed for each in trials])
     return term and f"a constant term: it holds once {term} is added"

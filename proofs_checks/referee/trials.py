@@ -55,12 +55,11 @@ def _digits(gap: arb, ours: arb, tail: bool) -> int:
 def _once(claim: sp.Expr, quantity: Quantity, probe: Probe, fine: bool) -> Trial:
     numbers, sampled = quantity.reference(probe.point) if quantity.reference else ({}, False)
     estimated = numbers or not quantity.whole or claim.has(E) or probe.case.Z.has(E)
+    left_out = arb(0, 0 if quantity.whole else _LEFT_OUT)
     for bits in _BITS[: 2 if estimated else None]:
         with ctx.workprec(bits):
             try:
-                ours = _value(probe.case.Z, probe, fine, numbers) + arb(
-                    0, _LEFT_OUT * (not quantity.whole)
-                )
+                ours = _value(probe.case.Z, probe, fine, numbers) + left_out
             except NoValue:
                 return Trial(probe, UNKNOWN, UNKNOWN, 0, False, sampled)
             try:

@@ -15,13 +15,11 @@ from replicakit.numeric.thresholds import find_transitions
 from replicakit.proofs_checks import routes
 from replicakit.proofs_checks.certify import thresholds as certify
 from replicakit.proofs_checks.printed import digits_verdict, exact_verdict
+from replicakit.proofs_checks.referee import slips
 from replicakit.proofs_checks.referee.averages import average
 from replicakit.proofs_checks.referee.balls import NoValue, enclosure
 from replicakit.proofs_checks.referee.claims_file import Statement
-from replicakit.proofs_checks.referee.formulas import expression
-from replicakit.proofs_checks.referee.variables import parameters_of
-from replicakit.results import Evidence, Ruling, Solution, Verdict
-from replicakit.spec import Model
+from replicakit.results import Evidence, Ruling, Verdict
 from replicakit.symbolic.functions import E
 from replicakit.zero_overlap import only_zero_overlap, zero_overlap_thresholds
 
@@ -51,12 +49,6 @@ def _printed(text: str) -> str | None:
     return text if _DIGITS.fullmatch(text) else None
 
 
-def _solution(model: Model, alpha: float) -> Solution:
-    system = build_system(model)
-    found = trace(system, [alpha]).fixed_points(alpha, stable_only=True)
-    return observables.solution(system, observables.optimal(found), found)
-
-
 class Number:
     """Making one refuses what cannot be refereed, and `ruling` does the work."""
 
@@ -76,18 +68,11 @@ class Number:
     def _constant(self, text: str) -> float:
         if text.strip() in ("inf", "∞"):
             return math.inf
-        value = expression(
-            text,
-            {},
-            K=self.model.K,
-            parameters=parameters_of(self.model),
-            definitions=self.statement.definitions,
-        )
+        value = self.statement.read(text, {})
         with ctx.workprec(128):
             try:
-                return float(
-                    enclosure(value, {x: average(x.args[0], {}, True) for x in value.atoms(E)})
-                )
+                averages = {each: average(each.args[0], {}, True) for each in value.atoms(E)}
+                return float(enclosure(value, averages))
             except NoValue:
                 raise InputError("the formula has no real value") from None
 
@@ -97,27 +82,23 @@ class Number:
         if name in _CONSTANTS:
             return [Estimate(*routes.ROUTES[name](model).ours)], False
         if name not in inputs.THRESHOLD_NAMES:
-            best = _solution(model, self.alpha)
+            best = observables.best(build_system(model), self.alpha)
             value = best.q[_ENTRIES[name]] if name in _ENTRIES else getattr(best, name)
             return [value or Estimate(math.inf, 0.0)], build_system(model).sampled
         if only_zero_overlap(model):
-            return [
-                Estimate(float(t), t.error) for t in zero_overlap_thresholds(model, name, None)
-            ], True
+            sampled = zero_overlap_thresholds(model, name, None)
+            return [Estimate(float(each), each.error) for each in sampled], True
         system = build_system(model)
         found = [each for each in find_transitions(trace(system)) if each.name == name]
-        return [Estimate(*map(float, each.load(system))) for each in found], any(
-            each.sampled(system) for each in found
-        )
+        loads = [Estimate(*map(float, each.load(system))) for each in found]
+        return loads, any(each.sampled(system) for each in found)
 
     def _verdict(self, value: float | Decimal, error: float) -> Verdict:
         if self.printed:
             return digits_verdict(value, error, self.printed)
-        return (
-            "undecided"
-            if math.isnan(self.exact)
-            else exact_verdict(float(value), error, self.exact)
-        )
+        if math.isnan(self.exact):
+            return "undecided"
+        return exact_verdict(float(value), error, self.exact)
 
     def ruling(self) -> Ruling:
         values, sampled = self._ours()
@@ -142,7 +123,7 @@ class Number:
             return self.statement.ruling(
                 verdict, kind, f"ours is {ours}, which is too coarse to tell"
             )
-        close = ", which is within 1%" * (verdict == "close")
+        close = ", less than 1% away" * (verdict == "close")
         return self.statement.ruling(
             "refuted", kind, f"ours is {ours}{close}", slip=self._slip(best)
         )
@@ -153,9 +134,5 @@ class Number:
             factors |= {"K": self.model.K, "1/K": 1 / self.model.K}
         for name, factor in factors.items():
             if self._verdict(ours.value / factor, ours.error / abs(factor)) == "agrees":
-                return (
-                    "a sign"
-                    if factor < 0
-                    else f"a constant factor: it holds when multiplied by {name}"
-                )
+                return slips.by_factor(name)
         return None

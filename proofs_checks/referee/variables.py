@@ -5,8 +5,7 @@ are positive, and that they add up to rho.
 """
 
 from collections.abc import Iterable
-from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
@@ -14,7 +13,7 @@ import sympy as sp
 from replicakit.build import build_system
 from replicakit.errors import InputError
 from replicakit.numeric.protocols import Point
-from replicakit.spec import Model, Parameters
+from replicakit.spec import Model
 from replicakit.symbolic.functions import NORMALS
 from replicakit.symbolic.replica import alpha
 from replicakit.symbolic.whole.channel import LABEL
@@ -36,22 +35,13 @@ def _second_moments(model: Model, K: int) -> tuple[sp.Expr, sp.Expr]:
         return sp.Rational(square + variance), sp.Rational(square if prior.joint else mean * mean)
     means = sp.Matrix(prior.means or [mean] * K)
     rho = sp.Matrix(prior.covariance or sp.Rational(variance) * sp.eye(K)) + means * means.T
-    if rho != exchangeable(rho[0, 0], rho[0, K - 1], K):
+    if rho != _exchangeable(rho[0, 0], rho[0, K - 1], K):
         raise InputError("formulas are refereed only if all units have the same law of weights")
     return rho[0, 0], rho[0, K - 1]
 
 
-def exchangeable(diagonal: sp.Expr, off: sp.Expr, K: int) -> sp.Matrix:
+def _exchangeable(diagonal: sp.Expr, off: sp.Expr, K: int) -> sp.Matrix:
     return sp.Matrix(K, K, lambda i, j: diagonal if i == j else off)
-
-
-def parameters_of(model: Model) -> Parameters:
-    definition = model.definition
-    law = (
-        {k: x for k, x in definition.prior.items() if isinstance(x, Fraction)} if definition else {}
-    )
-    noise = dict.fromkeys(("noise", "Delta", "Δ"), model.noise)
-    return {**law, **noise, "flip": model.flip, **(definition.parameters if definition else {})}
 
 
 class Variables:
@@ -114,9 +104,8 @@ class Variables:
     def matrix(self, stem: str) -> sp.Matrix:
         if self.K == 1:
             return sp.Matrix([self.names[stem]])
-        return exchangeable(
-            *(sp.factor(self.names[f"{stem}_{k}"]) for k in ("diag", "off")), self.K
-        )
+        diagonal, off = (sp.factor(self.names[f"{stem}_{k}"]) for k in ("diag", "off"))
+        return _exchangeable(diagonal, off, self.K)
 
     def shown(self, symbols: set[sp.Symbol]) -> list[str]:
         """The names by which a point in these symbols is reported."""
@@ -131,3 +120,8 @@ class Variables:
         if symbols & set(self.conjugates):
             names += ["r" + each for each in suffixes]
         return names + ["alpha"] * (alpha in symbols)
+
+
+@lru_cache(maxsize=16)
+def variables(model: Model) -> Variables:
+    return Variables(model)

@@ -48,10 +48,9 @@ def load(model: Model) -> float | None:
 
 
 def theory(model: Model) -> Solution:
-    system, alpha = build_system(model), load(model)
+    alpha = load(model)
     assert alpha is not None
-    found = trace(system, [alpha]).fixed_points(alpha, stable_only=True)
-    return observables.solution(system, observables.optimal(found), found)
+    return observables.best(build_system(model), alpha)
 
 
 def symmetries(model: Model) -> Array:

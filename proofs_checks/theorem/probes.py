@@ -68,8 +68,7 @@ def channel_at_overlaps(model: Model) -> list[tuple[Terms, Terms]]:
 
 
 def best(model: Model, alpha: float) -> FixedPoint:
-    found = trace(build_system(model), [alpha]).fixed_points(alpha, stable_only=True)
-    return observables.optimal(found)
+    return observables.optimal(observables.stable_points(build_system(model), alpha))
 
 
 @lru_cache(maxsize=8)

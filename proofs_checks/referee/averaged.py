@@ -1,0 +1,129 @@
+"""The functions of q or of r: derived where we can, and else from the independent references."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from replicakit.build import tuned_twin
+from replicakit.errors import InputError
+from replicakit.proofs_checks.referee.pointwise import z_out, z_w
+from replicakit.proofs_checks.referee.quantities import Numbers, Point, Quantity, plain
+from replicakit.proofs_checks.referee.variables import Variables, variables
+from replicakit.proofs_checks.reference import general
+from replicakit.spec import STANDARD_NORMAL, Model
+from replicakit.symbolic import limits, priors
+from replicakit.symbolic.functions import NORMALS, E
+from replicakit.symbolic.replica import alpha
+from replicakit.symbolic.threshold_units import generalization_error
+from replicakit.symbolic.whole.channel import LABEL
+from replicakit.symbolic.whole.prior import rows
+
+NAMES = ("Psi", "psi", "generalization_error", "gamma", "q", "r", "V")
+_VALUE, _ERROR, _DIAGONAL, _OFF = sp.symbols("value error diagonal off", cls=sp.Dummy)
+Forms = dict[str, sp.Expr]
+
+
+def _of_many_units(model: Model) -> Forms:
+    if not (twin := tuned_twin(model)):
+        return {}
+    limit, names = limits.many_units(twin.output), variables(model).names
+    at = {x: names[x.name] for x in (limits.q_d, limits.q_a)}
+    return {"generalization_error": limit.error.subs(at), "gamma": limit.gamma.subs(at)}
+
+
+def _of_one_unit(model: Model) -> Forms:
+    """For labels that are discrete, or normal."""
+    v, (cases, whole) = variables(model), z_out(model)
+    (omega,), masses = v.omega, [case.Z for case in cases]
+    if not whole or any(Z.has(E) for Z in masses):
+        return {}
+    if all(case.low == case.high for case in cases):
+        at = {omega: sp.sqrt(v.names["q"]) * NORMALS[0]}
+        return {
+            "r": alpha * E(sp.Add(*(Z.diff(omega) ** 2 / Z for Z in masses)).subs(at)),
+            "Psi": E(sp.Add(*(Z * sp.log(Z) for Z in masses)).subs(at)),
+        }
+    if len(masses) > 1 or len(masses[0].atoms(sp.Function)) > 1:
+        return {}
+    bend = sp.factor((masses[0].diff(omega) / masses[0]).diff(omega))
+    return {} if bend.has(omega, LABEL) else {"r": -alpha * bend}
+
+
+def _closed_in_q(model: Model) -> Forms:
+    if model.regime:
+        return _of_many_units(model)
+    v, found = variables(model), {}
+    certain = not (model.noise or model.flip or model.probabilistic)
+    if model.K <= 2 and certain and v.matrix("rho") == sp.eye(v.K):
+        with suppress(ValueError):  # unless it is linear in the signs
+            found["generalization_error"] = generalization_error(model.output, v.matrix("q"))
+    if model.K == 1:
+        with suppress(InputError):  # unless Z_out is known
+            found |= _of_one_unit(model)
+    return found
+
+
+def _overlaps(v: Variables, q: list[sp.Expr]) -> Forms:
+    V = (rho - each for rho, each in zip(v.eigenvalues(*v.rho), q, strict=True))
+    return v.parts("q", q) | v.parts("V", V) | (v.limit_parts(q[0]) if v.model.regime else {})
+
+
+def _closed_in_r(model: Model) -> Forms:
+    v, (_, r, _, psi) = variables(model), priors.gaussian_mode()
+    if model.prior == STANDARD_NORMAL:
+        modes = [(psi.subs(r, x), sp.factor(2 * psi.diff(r)).subs(r, x)) for x in v.conjugates]
+        total = modes[0][0] + (v.K - 1) * modes[-1][0]
+        return {"psi": total} | _overlaps(v, [q for _, q in modes])
+    if model.K != 1 or model.prior.shape != "normal":
+        return {}
+    Z, (B,), (r,), (x, *_) = z_w(model), v.B, v.conjugates, NORMALS
+    psi = q = sp.S.Zero
+    for chance, (w,) in rows(model.prior, 1):  # given the component, B is normal
+        mean, variance = w.subs(x, 0), w.diff(x) ** 2
+        at = {B: r * mean + sp.sqrt(r + r * r * variance) * x}
+        teacher = mean + variance * (B - r * mean) / (1 + r * variance)
+        psi += chance * sp.log(Z).subs(at)
+        q += chance * (teacher * Z.diff(B) / Z).subs(at)
+    return {"psi": E(psi)} | _overlaps(v, [E(q)])
+
+
+@lru_cache(maxsize=512)
+def _reference(model: Model, stem: str, entries: tuple[float, ...]) -> Numbers:
+    matrix = np.reshape(entries, (variables(model).K,) * 2)
+    if stem == "q":
+        V = general.row_moments(model)[1] - matrix
+        value, slope, error, kind = general.channel_average(model, matrix, V)
+    else:
+        value, slope, kind = general.prior_average(model, matrix)
+        error = value
+    spread, safety = float(np.max(slope.error)), 2 if kind == "sampling" else 10
+    pairs = value, error, (slope.value[0, 0], spread), (slope.value[0, -1], spread)
+    balls = (arb(float(x), float(safety * e + 1e-13 * abs(x) + 1e-15)) for x, e in pairs)
+    return dict(zip((_VALUE, _ERROR, _DIAGONAL, _OFF), balls, strict=True)), kind == "sampling"
+
+
+def quantity(model: Model, name: str) -> Quantity | None:
+    v = variables(model)
+    slope = v.eigenvalues(_DIAGONAL, _OFF)
+    q = [rho - V for rho, V in zip(v.eigenvalues(*v.rho), slope, strict=True)]
+    of_q = {"Psi": _VALUE, "generalization_error": _ERROR, "gamma": None}
+    of_q |= v.parts("r", (2 * alpha * each for each in slope))
+    of_r = {"psi": (v.matrix("rho") * v.matrix("r")).trace() / 2 - _VALUE} | _overlaps(v, q)
+    if name in of_q:
+        stem, closed, symbols = "q", _closed_in_q(model), v.odds + (alpha,) * name.startswith("r")
+    elif name in of_r:
+        stem, closed, symbols = "r", _closed_in_r(model), v.conjugates
+    else:
+        return None
+    if name in closed:
+        return plain(closed[name], *symbols)
+    if name == "gamma":
+        raise InputError("gamma belongs to the sign committee at K = inf")
+
+    def reference(point: Point) -> Numbers:
+        return _reference(model, stem, tuple(map(float, v.matrix(stem).subs(point))))
+
+    return plain((of_q | of_r)[name], *symbols)._replace(reference=reference)

@@ -1,0 +1,106 @@
+"""The ruling on a formula. Numbers decide first, so a proof is sought only for what looks true."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from statistics import median
+
+from flint import arb
+
+from replicakit.errors import InputError
+from replicakit.proofs_checks.referee import slips
+from replicakit.proofs_checks.referee.averages import MOST_BY_QUADRATURE
+from replicakit.proofs_checks.referee.equations import Equation
+from replicakit.proofs_checks.referee.points import Probe
+from replicakit.proofs_checks.referee.proofs import proves
+from replicakit.proofs_checks.referee.trials import Trial, trial
+from replicakit.results import Evidence, Ruling
+
+_FEWEST_DIGITS = 2
+
+
+def _kind(equation: Equation, trials: Sequence[Trial]) -> Evidence:
+    sampled = equation.normals > MOST_BY_QUADRATURE or any(each.sampled for each in trials)
+    return "statistical test" if sampled else "numerical agreement"
+
+
+def _agrees(found: Trial) -> bool:
+    return found.digits >= _FEWEST_DIGITS and not found.differs
+
+
+def _edits(equation: Equation) -> Iterator[tuple[str, str, str]]:
+    """A slip, the definition that it is in, if any, and the text without it."""
+    statement, names = equation.statement, equation.v.names
+    own = [k for k, x in names.items() if x.free_symbols and x.free_symbols <= equation.symbols]
+    variables = [*dict(statement.definitions), *own, "x1", "x2"]
+    for name, formula in (("", statement.right), *statement.definitions[::-1]):
+        for slip, text in slips.edits(formula.strip(), variables):
+            if text != formula.strip():
+                yield slip, name, text
+
+
+def _mended(equation: Equation, probes: Sequence[Probe]) -> str | None:
+    """An edit of the formula, or of a definition, that agrees at all these points."""
+    statement, tried = equation.statement, {equation.claim}
+    for slip, name, text in itertools.islice(_edits(equation), 40 if equation.normals > 1 else 400):
+        with suppress(InputError):
+            changed = tuple((k, text if k == name else x) for k, x in statement.definitions)
+            claim = equation.read(statement.right if name else text, changed)
+            if claim in tried or equation.strays(claim):
+                continue
+            tried.add(claim)
+            if all(_agrees(trial(claim, equation.quantity, probe)) for probe in probes):
+                return f"{slip}: it holds with {f'{name} := ' * bool(name)}{text}"
+    return None
+
+
+def _slip(equation: Equation, trials: Sequence[Trial]) -> str | None:
+    wrong, agreeing = trials[-1].probe, sum(map(_agrees, trials))
+    if wrong.tail and agreeing > len(trials) / 2:
+        return f"it shows only in a tail, after {agreeing} points that agree"
+    bulk = [probe for probe in equation.probes() if not probe.tail][:8]
+    constant = slips.constant_slip([trial(equation.claim, equation.quantity, x) for x in bulk])
+    return constant or _mended(equation, [wrong, *bulk])
+
+
+def _shown(x: arb, digits: int) -> str:
+    """With no more digits than it earns."""
+    if x.contains(0):
+        return f"0 ± {float(x.abs_upper()):.0e}" if x.rad() else "0"
+    return x.mid().str(max(min(digits, math.floor(0.3 * x.rel_accuracy_bits())), 1), radius=False)
+
+
+def _refuted(equation: Equation, trials: Sequence[Trial]) -> Ruling:
+    v, found, wrong = equation.v, equation.quantity, trials[-1]
+    at = {name: float(v.names[name].subs(wrong.probe.point)) for name in v.shown(equation.symbols)}
+    place = ", ".join(f"{name} = {value:.10g}" for name, value in at.items())
+    digits = min(max(wrong.digits + 3, 6), 33)
+    theirs = "no real value" if wrong.claimed is None else _shown(wrong.claimed, digits)
+    exact = found.whole and not (equation.normals or found.reference)
+    return equation.statement.ruling(
+        "refuted",
+        "rigorous enclosure" if exact else _kind(equation, [wrong]),
+        f"at {place} " * bool(at) + f"it gives {theirs}, and ours is {_shown(wrong.ours, digits)}",
+        counterexample=at,
+        slip=_slip(equation, trials),
+    )
+
+
+def ruling(equation: Equation) -> Ruling:
+    statement, found, trials = equation.statement, equation.quantity, []
+    for probe in equation.probes():
+        trials.append(trial(equation.claim, found, probe))
+        if trials[-1].differs:
+            return _refuted(equation, trials)
+    bulk, kind = [each.digits for each in trials if not each.probe.tail], _kind(equation, trials)
+    if not bulk or median(bulk) < _FEWEST_DIGITS:
+        why = "at most points, the errors of the two sides are too wide to compare them"
+        return statement.ruling("undecided", kind, why)
+    if found.whole and not found.reference and proves(equation.claim, found.cases):
+        return statement.ruling("proved", "symbolic identity", "sympy reduces the difference to 0")
+    good = [each.digits for each in trials if each.digits >= max(median(bulk) - 2, _FEWEST_DIGITS)]
+    detail = f"to {min(good)} digits at {len(good)} point{'s' * (len(good) > 1)}"
+    if rest := len(trials) - len(good):
+        detail += f"; {rest} more allow fewer digits, and show no difference"
+    return statement.ruling("agrees", kind, detail)

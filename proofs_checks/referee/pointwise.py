@@ -1,0 +1,63 @@
+"""The quantities that are functions of the fields: both partition functions, and their scores."""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from replicakit.errors import InputError
+from replicakit.proofs_checks.referee.quantities import Quantity, plain
+from replicakit.proofs_checks.referee.variables import variables
+from replicakit.spec import Model
+from replicakit.structure import reach
+from replicakit.symbolic.functions import NORMALS
+from replicakit.symbolic.whole.channel import LABEL, Channel, derive_z_out, score
+from replicakit.symbolic.whole.prior import derive_z_w
+
+_OF_CHANNEL, _OF_PRIOR = ("Z_out", "g_out", "dg_out"), ("Z_w", "f_W", "f_C")
+NAMES = _OF_CHANNEL + _OF_PRIOR
+_MOST_CASES = 9
+
+
+def _fields(symbols: tuple[sp.Symbol, ...]) -> sp.Matrix:
+    if not symbols:
+        raise InputError(f"a formula in the single fields needs at most {len(NORMALS)} units")
+    return sp.Matrix(symbols)
+
+
+@lru_cache(maxsize=16)
+def z_out(model: Model) -> Channel:
+    v = variables(model)
+    cases, whole = derive_z_out(model, _fields(v.omega), v.matrix("V"), reach(model))
+    return Channel(cases[:_MOST_CASES], whole and len(cases) <= _MOST_CASES)
+
+
+@lru_cache(maxsize=16)
+def z_w(model: Model) -> sp.Expr:
+    v = variables(model)
+    return derive_z_w(model.prior, _fields(v.B), v.matrix("r"))
+
+
+def _of_prior(model: Model, order: int, unit: int) -> Quantity:
+    v, Z = variables(model), z_w(model)
+    f_W = Z.diff(v.B[unit]) / Z
+    return plain((Z, f_W, f_W.diff(v.B[unit]))[order], *v.B, *v.conjugates)
+
+
+def _of_channel(model: Model, order: int, unit: int) -> Quantity:
+    v, (cases, whole) = variables(model), z_out(model)
+    if order:
+        scores = (score(case.Z, sp.Matrix(v.omega), v.matrix("V"), unit) for case in cases)
+        cases = [case._replace(Z=x[order - 1]) for case, x in zip(cases, scores, strict=True)]
+    return Quantity(cases, {LABEL, *v.omega, *v.odds}, whole)
+
+
+def quantity(model: Model, name: str) -> Quantity | None:
+    stem = name.rstrip("0123456789").rstrip("_")
+    if stem not in NAMES:
+        return None
+    index, K = name[len(stem) :].lstrip("_"), variables(model).K
+    order = NAMES.index(stem) % len(_OF_CHANNEL)  # of the derivative
+    if order and (index or "1" * (K == 1)) not in map(str, range(1, K + 1)):
+        raise InputError(f"say which unit is meant, from {stem}1 to {stem}{K}")
+    unit = int(index or 1) - 1 if order else 0
+    return (_of_channel if stem in _OF_CHANNEL else _of_prior)(model, order, unit)
