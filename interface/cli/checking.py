@@ -91,7 +91,7 @@ def check(
         if rulings:
             render.rulings(rulings)
         else:
-            render.show(checked.checks(checks))
+            render.checks(checks)
         render.wrote(written)
     return 0 if passed else 1
 

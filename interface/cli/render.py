@@ -11,7 +11,7 @@ from typing import Any
 import replicakit as rk
 from replicakit import export
 from replicakit.cli.options import is_latex
-from replicakit.results import Derivation, Rulings, Thresholds
+from replicakit.results import Checks, Derivation, Rulings, Thresholds
 from replicakit.spec import Model
 from replicakit.typeset import checked, solved
 from replicakit.typeset.table import Table
@@ -100,8 +100,16 @@ def thresholds(found: Thresholds, out: Path | None, as_json: bool) -> None:
     wrote(written)
 
 
+def checks(found: Checks) -> None:
+    """A paragraph for each, since their margins are too long for columns."""
+    for each in found:
+        print(f"{checked.outcome(each):8}{each.name}")
+        print(textwrap.indent(textwrap.fill(f"{each.kind}: {each.detail}", 92), " " * 8))
+    print()
+    notes(checked.checks(found))
+
+
 def rulings(found: Rulings) -> None:
-    """A paragraph for each, since formulas are too long for columns."""
     for each in found:
         print(f"line {each.line}: {each.statement}")
         print(f"    {each.verdict} ({each.kind}): {each.detail}")

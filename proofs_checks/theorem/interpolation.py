@@ -30,8 +30,8 @@ _CALLS = 4e5  # of Z_out in one average, for two units
 _FEWEST_INSTANCES, _MOST_INSTANCES = 40, 4000
 
 
-def _sample(model: Model, n: int, t: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For each instance: ln Z/n, and the posterior mean of Tr[(G - r)(Q - q)]/2."""
+def _sample(model: Model, n: int, t: float, rng: np.random.Generator) -> Array:
+    """For each instance: ln Z/n, and the posterior means of Tr[(G - r)(Q - q)]/2 and its size."""
     best, channel, K = finite_size.theory(model), denoisers(model).channel, int(model.K)
     assert best.r is not None
     q, r, m = best.q.value, best.r.value, round(best.alpha * n)
@@ -52,7 +52,8 @@ def _sample(model: Model, n: int, t: float, rng: np.random.Generator) -> tuple[A
     log_z = logsumexp(energies, axis=1)
     G, Q = g.mT @ g[each, teacher][:, None] / n, W.mT @ W[teacher][:, None] / n
     product = ((G - r) * (Q - q)).sum(axis=(2, 3)) / 2
-    return log_z / n - K * math.log(2), (np.exp(energies - log_z[:, None]) * product).sum(axis=1)
+    means = (np.exp(energies - log_z[:, None]) * [product, np.abs(product)]).sum(axis=2)
+    return np.array([log_z / n - K * math.log(2), *means])
 
 
 def _sizes(model: Model) -> list[int]:
@@ -88,21 +89,28 @@ def _end_points(model: Model) -> Outcome:
 
 
 @lru_cache(maxsize=8)
-def remainder(model: Model, n: int) -> Estimate:
-    """Its integral over t, by Gauss's rule in sqrt(t), since G grows like 1/sqrt(t)."""
+def remainder(model: Model, n: int) -> list[Estimate]:
+    """It, and its bound. The rule is Gauss's in sqrt(t), since G grows like 1/sqrt(t)."""
     rng, (nodes, weights) = np.random.default_rng([SEED, n]), np.polynomial.legendre.leggauss(3)
     roots = (nodes + 1) / 2
-    return sample_mean(weights * roots @ [_sample(model, n, s * s, rng)[1] for s in roots])
+    samples = [_sample(model, n, s * s, rng)[1:] for s in roots]
+    return list(map(sample_mean, np.tensordot(weights * roots, samples, 1)))
 
 
 def _shrinks(model: Model) -> Outcome:
+    """Its terms cancel to less than the sampling error, so the fall shows in their size."""
     sizes = _sizes(model)
-    small, large = (remainder(model, n) for n in sizes)
-    fall, error = abs(small.value) - abs(large.value), math.hypot(small.error, large.error)
-    seen = "it falls" if fall > 2 * error else "the change is within the errors"
+    (first, high), (last, low) = (remainder(model, n) for n in sizes)
+    rate = math.sqrt(sizes[0] / sizes[1])
+    excesses = (
+        (abs(last.value) - abs(first.value)) / math.hypot(first.error, last.error),
+        (low.value - rate * high.value) / math.hypot(low.error, rate * high.error),
+    )
     return Outcome(
-        fall > -STANDARD_ERRORS * error,
-        f"{small} at n = {sizes[0]}, and {large} at n = {sizes[1]}: {seen}",
+        max(excesses) <= STANDARD_ERRORS,
+        f"from n = {sizes[0]} to {sizes[1]} it goes from {first} to {last}; the mean size of its "
+        f"integrand, which bounds it, goes from {high} to {low}, and must fall like "
+        "1/sqrt(n) or faster",
     )
 
 
