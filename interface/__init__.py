@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from replicakit.explain import derive
     from replicakit.export import write_csv
     from replicakit.learning.estimator import AMPEstimator
-    from replicakit.learning.fitting import fit, predict
+    from replicakit.learning.fitting import fit
     from replicakit.learning.paper_figure import figure
+    from replicakit.learning.predicting import predict
     from replicakit.learning.results import Fit, Simulation
     from replicakit.learning.simulation import amp
     from replicakit.learning.stored import load_fit, save_fit
@@ -109,7 +110,8 @@ _HOMES = {
     "api": "curve iterate solve thresholds",
     "codegen": "regenerate",
     "learning.estimator": "AMPEstimator",
-    "learning.fitting": "fit predict",
+    "learning.fitting": "fit",
+    "learning.predicting": "predict",
     "learning.paper_figure": "figure",
     "learning.results": "Fit Simulation",
     "learning.simulation": "amp",

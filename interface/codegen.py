@@ -98,7 +98,8 @@ def _behaviour(source: str) -> tuple[dict[str, object], list[list[float]]]:
             given = [_argument(each, probe, label) for each in signature.parameters]
             balls = "analytic" in signature.parameters
             result = function(*([*map(arb, given[:-1]), False] if balls else given))
-            values.append([float(x) for x in (result if isinstance(result, tuple) else [result])])
+            outputs = result if isinstance(result, tuple) else [result]
+            values.append([float(x.real) for x in outputs])  # a ball may be complex
     return facts, values
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from replicakit.picture import Picture
 from replicakit.results import PhaseDiagram
 
 _COLOURS = {  # colour-blind safe
@@ -20,7 +21,7 @@ SHADE = "#F0E442"
 def draw_phase_diagram(diagram: PhaseDiagram) -> Figure:
     order = np.argsort(diagram.values)
     x, columns = np.array(diagram.values)[order], [diagram.thresholds[i] for i in order]
-    figure = Figure(figsize=(5.6, 4.4), layout="constrained")
+    figure = Picture(figsize=(5.6, 4.4), layout="constrained")
     axes, loads = figure.subplots(), [float(t) for each in columns for t in each or ()]
     for width, (name, colour) in zip((1.4, 3.2, 1.4, 1.4, 1.4), _COLOURS.items(), strict=True):
         named = [[t for t in each or () if t.name == name] for each in columns]

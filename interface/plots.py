@@ -1,6 +1,5 @@
 """A curve as a figure: the generalization error above the overlaps, with the transitions."""
 
-import io
 import itertools
 import math
 import os
@@ -19,6 +18,7 @@ from replicakit.errors import InputError
 from replicakit.export import units_differ
 from replicakit.files import write_atomically
 from replicakit.phase_plots import SHADE, draw_phase_diagram
+from replicakit.picture import Picture, rendered
 from replicakit.results import Curve, PhaseDiagram, RetrievalDiagram, Solution
 from replicakit.retrieval_plots import draw_retrieval
 
@@ -149,7 +149,7 @@ def draw_curve(top: Axes, bottom: Axes, curve: Curve) -> list[Line2D | Patch]:
 
 
 def _curve_figure(curve: Curve) -> Figure:
-    figure = Figure(figsize=(5.6, 6.2), layout="constrained")
+    figure = Picture(figsize=(5.6, 6.2), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)
     legend = draw_curve(top, bottom, curve)
     figure.legend(handles=legend, loc="outside lower center", ncols=5, frameon=False, fontsize=8)
@@ -158,9 +158,7 @@ def _curve_figure(curve: Curve) -> Figure:
 
 
 def save(figure: Figure, path: Path, dpi: int = 200) -> None:
-    content = io.BytesIO()
-    figure.savefig(content, format=inputs.require_picture(path), dpi=dpi)
-    write_atomically(path, content.getvalue())
+    write_atomically(path, rendered(figure, inputs.require_picture(path), dpi))
 
 
 def plot(

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from replicakit.errors import InputError
+from replicakit.picture import Picture
 from replicakit.results import RetrievalDiagram
 
 
@@ -18,7 +19,7 @@ def draw_retrieval(diagram: RetrievalDiagram) -> Figure:
     for row in rows:
         column = exponents.index((row["p"], row["q"]))
         overlaps[loads.index(row["wanted_alpha"]), column] = row["mean_overlap"]
-    figure = Figure(figsize=(6.4, 4.6), layout="constrained")
+    figure = Picture(figsize=(6.4, 4.6), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(overlaps, origin="lower", aspect="auto", vmin=0, vmax=1)
     figure.colorbar(image, label="mean overlap with the pattern")

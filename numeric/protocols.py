@@ -118,6 +118,7 @@ class PriorDenoiser(Protocol):
     """Z_w point by point. With `matrices` "exchangeable", r is a I + b 11^T by its eigenvalues."""
 
     matrices: Literal["any", "exchangeable"]
+    units: int
 
     def denoise(self, fields: Array, r: Array) -> Posterior: ...
 
@@ -129,7 +130,10 @@ class ChannelDenoiser(Protocol):
     """Z_out point by point. With `matrices` "exchangeable", V is given by its eigenvalues."""
 
     matrices: Literal["any", "exchangeable"]
-    labels: tuple[float, ...]
+    units: int
+
+    @property
+    def labels(self) -> tuple[float, ...]: ...
 
     def denoise(self, labels: Array, fields: Array, V: Array) -> Posterior: ...
 

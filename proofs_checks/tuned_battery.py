@@ -11,7 +11,7 @@ from replicakit.build import build_channel, build_prior, build_system, module_na
 from replicakit.numeric.arithmetic import DOUBLE
 from replicakit.numeric.diagram import trace
 from replicakit.numeric.precise import precise_arithmetic
-from replicakit.numeric.protocols import Array, Point, Posterior
+from replicakit.numeric.protocols import Array, ChannelDenoiser, Point, Posterior, PriorDenoiser
 from replicakit.proofs_checks import routes
 from replicakit.proofs_checks.compare import Comparison, Entry
 from replicakit.proofs_checks.reference import many_units, pointwise, solver
@@ -42,7 +42,7 @@ def denoiser_comparisons(
 
 
 def _prior_denoiser(model: Model) -> Iterator[Comparison]:
-    prior = build_prior(model)
+    prior: PriorDenoiser = build_prior(model)
     for field, spread in zip(_FIELDS, _SPREADS, strict=True):
         B, r = field[: prior.units], tuple(3 * each for each in spread[: prior.units])
         ours = prior.denoise(np.array([B]), np.array(r))
@@ -50,7 +50,7 @@ def _prior_denoiser(model: Model) -> Iterator[Comparison]:
 
 
 def _channel_denoiser(model: Model) -> Iterator[Comparison]:
-    channel = build_channel(model)
+    channel: ChannelDenoiser = build_channel(model)
     for field, spread in zip(_FIELDS, _SPREADS, strict=True):
         omega, V, total = field[: channel.units], spread[: channel.units], 0.0
         for label in channel.labels:

@@ -8,6 +8,7 @@ import pkgutil
 import pytest
 
 from replicakit.numeric import generated
+from replicakit.proofs_checks.battery import battery
 
 FAULTS = {
     "sign": lambda x: -x if x else x - 1,  # an output that is always 0 can only be wrong by a term
@@ -16,6 +17,11 @@ FAULTS = {
 
 
 FOR_MESSAGES = {"crosses", "miss", "score"}  # kernels that only AMP uses
+
+
+def failures(model):
+    """Of the comparisons with the references; `check` adds the theorem's lemmas."""
+    return [found for run in battery(model) if not (found := run()).passed]
 
 
 def every_output(*stems, messages=False):

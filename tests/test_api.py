@@ -1,13 +1,7 @@
-"""The public surface, its rounding and its documentation."""
+"""The public surface and its rounding."""
 
-import doctest
 import math
-import re
-import runpy
-import shlex
-import shutil
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,12 +9,7 @@ from hypothesis import given
 from strategies import magnitudes, signed
 
 import replicakit as rk
-from replicakit import api, catalog, estimate, scanning, target
-from replicakit.cli import main
-from replicakit.learning import simulation
-
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from replicakit import estimate
 
 
 def test_every_public_name_is_there():
@@ -71,43 +60,3 @@ def test_a_plot_marks_the_transitions_in_range(binary):
     marks = [text.get_text().split("\n")[:-1] for text in top.texts]
     assert marks == [["information"], ["specialization", "instability"]]
     assert {line.get_linestyle() for line in top.lines} == {"-", "--", ":"}
-
-
-@pytest.mark.parametrize("module", [api, catalog, estimate, scanning, simulation, target])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed
-
-
-def test_python_examples_in_the_docs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```pycon\n(.*?)```", "".join(p.read_text("utf-8") for p in PAGES), re.S)
-    test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, "docs", None, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
-    assert attempted and not failed
-
-
-def documented_commands():
-    text = "\n".join(page.read_text("utf-8") for page in PAGES)
-    pattern = r"^replicakit (?:solve|curve|thresholds|scan|load|amp|derive|check|rbm) [^>#\n]*"
-    return sorted({line.strip() for line in re.findall(pattern, text, re.M)})
-
-
-@pytest.mark.parametrize("line", documented_commands())
-def test_commands_in_the_docs(line, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    assert main(shlex.split(line)[1:]) == 0
-
-
-def test_the_image_is_restored_by_heavy_tails_alone(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    example = runpy.run_path(str(ROOT / "examples" / "restore_image.py"))
-    _, _, heavy, light = (np.mean((x > 0) == example["image"]) for x in example["panels"].values())
-    assert heavy == 1 and light < 0.7 and (tmp_path / "restored.png").exists()
-
-
-def test_the_example_script(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "examples" / "learning_curves.py"))
-    assert len(list(tmp_path.glob("*.png"))) == len(list(tmp_path.glob("*.csv"))) == 3

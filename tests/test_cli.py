@@ -162,6 +162,13 @@ def test_plot_formats(run, tmp_path, suffix, magic):
         ("sweep committee --alpha 1:2:1000 --n 9 --seeds 1000", "at most"),
         ("sweep committee --alpha 100 --n 3000000", "GB are free"),
         ("figure --out a.doc", ".png"),
+        ("report door --out a.doc", ".html"),
+        ("report door --out missing/a.html", "no such file or directory"),
+        ("report --alpha 0:1:5", "need a model"),
+        ("report door --full", "leave the model out"),
+        ("check door --claims missing.txt", "cannot read"),
+        ("check door --out kept.csv", ".tex"),
+        ("verify --out kept.csv", ".tex"),
         ("frobnicate", "frobnicate"),
     ],
 )

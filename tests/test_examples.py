@@ -1,12 +1,13 @@
 """Every model file in examples/ is solved, and agrees with its formula's plain evaluation."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from faults import failures
+from typesetting import assert_compiles
 
 import replicakit as rk
+from replicakit.proofs_checks.theorem.lemmas import lemmas
 
 FOLDER = Path(__file__).parent.parent / "examples"
 CONTINUOUS = ["specialization", "instability"]
@@ -46,9 +47,14 @@ def test_an_example(name):
     [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in TRANSITIONS],
 )
 def test_its_checks_pass(name):
-    assert [
-        check for check in rk.check(rk.model(FOLDER / f"{name}.toml")) if not check.passed
-    ] == []
+    assert failures(rk.model(FOLDER / f"{name}.toml")) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TRANSITIONS)
+def test_its_lemmas_pass(name):
+    model = rk.model(FOLDER / f"{name}.toml")
+    assert [found for each in lemmas(model) if not (found := each.run(model)).passed] == []
 
 
 def test_the_committee_as_a_file_is_the_built_in(gaussian):
@@ -63,8 +69,4 @@ def test_the_committee_as_a_file_is_the_built_in(gaussian):
 def test_a_derivation_prints_and_compiles(name, tmp_path):
     derivation = rk.derive(rk.model(FOLDER / f"{name}.toml"))
     assert "[derived]" in derivation.text
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not installed")
-    (tmp_path / "a.tex").write_text(derivation.latex, encoding="utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "a.tex"]
-    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+    assert_compiles(derivation.latex, tmp_path, fits=False)

@@ -64,9 +64,8 @@ def parity_load(c):
     ],
 )
 def test_known_loads_lie_within_a_small_error(function, root, exact):
-    alpha, error = found = zero_overlap_instability(function, len(root), root, 2 * POINTS)
+    alpha, error = zero_overlap_instability(function, len(root), root, 2 * POINTS)
     assert abs(alpha - exact) <= error < 2e-3 * exact
-    assert found.statistical
 
 
 def test_a_parity_of_three_never_turns_unstable():

@@ -1,9 +1,8 @@
 """A wrong sign or factor in any output of any generated kernel makes a check fail."""
 
 import pytest
-from faults import FAULTS, every_output, plant
+from faults import FAULTS, every_output, failures, plant
 
-import replicakit as rk
 from replicakit.build import module_names
 from replicakit.catalog import BUILT_IN
 from replicakit.proofs_checks.battery import battery
@@ -17,7 +16,7 @@ def direct_checks(model):
 
 
 def test_every_check_passes_on_the_compiled_kernels(model):
-    assert [check for check in rk.check(model) if not check.passed] == []
+    assert failures(model) == []
 
 
 def test_nothing_fails_without_a_fault(jit_off, model):

@@ -4,6 +4,7 @@ import math
 
 import mpmath as mp
 import pytest
+from faults import failures
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -84,7 +85,7 @@ def test_outputs_that_tell_the_same_have_the_same_thresholds():
     ids=str,
 )
 def test_every_check_passes(settings):
-    assert [check for check in rk.check(rk.model(**settings)) if not check.passed] == []
+    assert failures(rk.model(**settings)) == []
 
 
 def test_a_curve_with_many_turns_has_no_overlap_at_first():

@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 import pytest
+from faults import failures
 
 import replicakit as rk
 from replicakit.assemble import assemble
@@ -112,7 +113,7 @@ def test_two_fields_that_act_as_one():
     ids=str,
 )
 def test_every_check_passes(settings):
-    assert [check for check in rk.check(rk.model(**settings)) if not check.passed] == []
+    assert failures(rk.model(**settings)) == []
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,13 @@
 """The derivation, its rewrites and its printers, with the traps of sympy's own."""
 
 import math
-import shutil
-import subprocess
 
 import mpmath as mp
 import numba
 import pytest
 import sympy as sp
 from pytest import approx
+from typesetting import assert_compiles
 
 import replicakit as rk
 from replicakit.formula import FIELD, Node
@@ -127,15 +126,6 @@ def test_assumptions_are_named(model):
     text = " ".join(rk.derive(model).text.split())
     assert "[assumption] replica symmetry" in text and "[assumption] central limit theorem" in text
     assert ("central limit theorem over the hidden units" in text) == bool(model.regime)
-
-
-def assert_compiles(document, folder):
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not installed")
-    (folder / "derivation.tex").write_text(document, encoding="ascii")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "derivation.tex"]
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert run.returncode == 0 and "Overfull" not in run.stdout, run.stdout
 
 
 def test_latex_compiles(model, tmp_path):

@@ -177,14 +177,15 @@ def predict(
         Write the predictions to this CSV file, and not to the screen.
     """
     from replicakit.learning.data_files import read_samples
+    from replicakit.learning.predicting import predictions
     from replicakit.learning.samples import in_order
 
     options.require_apart(out, fit, data, labels)
     fitted = rk.load_fit(fit)
     samples = read_samples(data, labels, fitted.model.outputs, len(fitted.weights))
     render.warn(samples.notes)
-    samples = samples._replace(X=in_order(samples.X, samples.names, fitted.columns))
-    render_learning.predictions(fitted, samples, out, json)
+    X = in_order(samples.X, samples.names, fitted.columns)
+    render_learning.predictions(fitted, predictions(fitted, X, samples.y), out, json)
 
 
 def sweep(

@@ -4,11 +4,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from replicakit import export
 from replicakit.cli import render
-from replicakit.estimate import MatrixEstimate, sample_mean
+from replicakit.estimate import MatrixEstimate
 from replicakit.files import write_atomically
 from replicakit.learning.results import Ending, Fit, Simulation
 from replicakit.numeric.protocols import CONVERGED
@@ -16,7 +14,7 @@ from replicakit.results import Sweep
 from replicakit.typeset import solved
 
 if TYPE_CHECKING:
-    from replicakit.learning.data_files import Samples
+    from replicakit.learning.predicting import Predictions
 
 _ENDINGS = {
     "converged": "Converged",
@@ -108,23 +106,13 @@ def fit(found: Fit, written: Path | None, json: bool) -> None:
         print(f"Wrote {written}." if written else "To save the fit, give --out FILE.")
 
 
-def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -> None:
-    from replicakit.learning import fitting
-    from replicakit.learning.denoisers import denoisers
-    from replicakit.learning.samples import checked_labels
-
+def predictions(fitted: Fit, found: "Predictions", out: Path | None, json: bool) -> None:
     render.warn(fitted.notes)
-    means = fitting.predict(fitted, samples.X).reshape(-1, fitted.model.outputs)
-    columns = (
-        {"mean": means[:, 0]}
-        if means.shape[1] == 1
-        else {f"mean_{i}": each for i, each in enumerate(means.T, 1)}
-    )
-    record: dict[str, Any] = {
-        "mean": np.squeeze(means, 1).tolist() if "mean" in columns else means.tolist()
-    }
-    if denoisers(fitted.model).channel.labels:
-        labels, chances = fitting.label_chances(fitted, samples.X)
+    means, labels, chances, error = found
+    single = means.shape[1] == 1
+    columns = {"mean" if single else f"mean_{i}": each for i, each in enumerate(means.T, 1)}
+    record: dict[str, Any] = {"mean": (means[:, 0] if single else means).tolist()}
+    if len(labels):
         columns["label"] = labels[chances.argmax(axis=1)]
         columns |= {f"p({label:g})": each for label, each in zip(labels, chances.T, strict=True)}
         record |= {
@@ -132,10 +120,6 @@ def predictions(fitted: Fit, samples: "Samples", out: Path | None, json: bool) -
             "labels": labels.tolist(),
             "probabilities": chances.tolist(),
         }
-    error = None
-    if samples.y is not None and len(means) > 1:
-        terms = ((means - checked_labels(samples.y, *means.shape)) ** 2).sum(axis=1) / 2
-        error = sample_mean(terms)
     rows = (
         ",".join(f"{round(x, 9) + 0:.6g}" for x in row)
         for row in zip(*columns.values(), strict=True)

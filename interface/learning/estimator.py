@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from replicakit.errors import InputError, NotConverged
-from replicakit.learning import fitting, samples
+from replicakit.learning import fitting, predicting, samples
 from replicakit.learning.denoisers import denoisers
 from replicakit.learning.running import Variances
 from replicakit.numeric.amp.channel import nearest_label
@@ -66,11 +66,11 @@ class AMPEstimator:
         """A classifier's likeliest label, or a regressor's posterior mean."""
         if hasattr(self, "classes_"):
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        return fitting.predict(self._fitted(), X)
+        return predicting.predict(self._fitted(), X)
 
     def predict_proba(self, X: Any) -> Array:
         """With a column for each of `classes_`."""
-        return fitting.label_chances(self._fitted(), X)[1]
+        return predicting.label_chances(self._fitted(), X)[1]
 
     def score(self, X: Any, y: Any) -> float:
         """A classifier's accuracy, or a regressor's R^2."""

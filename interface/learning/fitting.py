@@ -1,4 +1,4 @@
-"""AMP on the user's own samples, and its predictions."""
+"""AMP on the user's own samples."""
 
 import warnings
 from collections.abc import Iterable
@@ -10,7 +10,6 @@ from replicakit import host, inputs
 from replicakit.api import Progress
 from replicakit.errors import InputError, InputWarning
 from replicakit.learning import samples
-from replicakit.learning.denoisers import denoisers
 from replicakit.learning.maximization import Maximization
 from replicakit.learning.results import Fit
 from replicakit.learning.running import (
@@ -21,7 +20,6 @@ from replicakit.learning.running import (
     engine_for,
     run,
 )
-from replicakit.learning.teacher import fields
 from replicakit.numeric.amp.engine import Start
 from replicakit.numeric.protocols import Array
 from replicakit.spec import Model
@@ -106,25 +104,3 @@ def fit(
         samples=len(X),
         columns=columns,
     )
-
-
-def _mean_fields(fitted: Fit, X: Any) -> Array:
-    if not isinstance(fitted, Fit):
-        raise InputError(f"expected the result of replicakit.fit, not {type(fitted).__name__}")
-    X = samples.in_order(X, getattr(X, "columns", None), fitted.columns)
-    return fields(samples.checked_inputs(X, len(fitted.weights)), fitted.weights)
-
-
-def predict(fitted: Fit, X: Any) -> Array:
-    """Each row's posterior mean of the label; several outputs have a column each."""
-    omega = _mean_fields(fitted, X)
-    means = denoisers(fitted.model).channel.mean(omega, fitted.variance)
-    return means[:, 0] if means.shape[1] == 1 else means
-
-
-def label_chances(fitted: Fit, X: Any) -> tuple[Array, Array]:
-    """The labels in rising order, and each row's chances of them."""
-    omega, channel = _mean_fields(fitted, X), denoisers(fitted.model).channel
-    if not channel.labels:
-        raise InputError("this model's labels are continuous, so they have no probabilities")
-    return np.array(channel.labels), channel.chances(omega, fitted.variance)

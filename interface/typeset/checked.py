@@ -84,7 +84,7 @@ def verification(result: Verification) -> list[Table]:
     if verdicts:
         spot_checks.notes.append(f"Verdicts, unconfirmed claims aside: {verdicts}.")
     if skipped := len(result.skipped):
-        spot_checks.notes.append(f"Slow claims skipped: {skipped}. `verify --full` runs them too.")
+        spot_checks.notes.append(f"Slow claims skipped: {skipped}. With --full they run too.")
     spot_checks.notes.append(conclusion(result))
     enclosures = [_enclosures(result.enclosures)] if result.enclosures else []
     return [_claims(result.claims), *enclosures, spot_checks]

@@ -1,7 +1,6 @@
 """HTML. The templates escape all text, and trust only the MathML that is made here."""
 
 import base64
-import io
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -36,15 +35,10 @@ def fragment(result: object) -> str:
     return _templates().get_template("tables.html").render(tables=tables(result))
 
 
-def _picture(figure: "Figure") -> str:
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=170)
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
-
-
 def page(title: str, summary: str, passed: bool, chapters: Sequence[Chapter]) -> str:
     from latex2mathml.converter import convert
 
+    from replicakit.picture import rendered
     from replicakit.symbolic.printers.latex import equation, prose  # sympy is slow to import
 
     return (
@@ -55,7 +49,7 @@ def page(title: str, summary: str, passed: bool, chapters: Sequence[Chapter]) ->
             summary=summary,
             passed=passed,
             chapters=chapters,
-            picture=_picture,
+            picture=lambda figure: base64.b64encode(rendered(figure, "png", 170)).decode(),
             prose=lambda text: Markup(prose(text, escape, convert)),
             equation=lambda step: Markup(convert(equation(step), display="block")),
         )

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from replicakit.files import write_atomically
 from replicakit.markup import escape_latex
 from replicakit.typeset.choice import tables
@@ -13,8 +15,9 @@ from replicakit.typeset.table import Table
 _NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _NUMBERS = re.compile(rf"{_NUMBER}(?: ± {_NUMBER})?")
 _SYMBOLS = {"alpha": r"$\alpha$", "alpha/K": r"$\alpha/K$", "q_d": "$q_d$", "q_a": "$q_a$"}
-_LINE, _PAGE = 70, 36  # the characters and the rows that fit in LaTeX's article
-_PADDING = 2.5  # between columns, in characters
+_LINE, _PAGE = 345, 36  # the points and the rows that fit in LaTeX's article
+_DIGIT = {"": 5.0, r"\footnotesize": 4.3, r"\scriptsize": 4.0, r"\tiny": 3.5}  # wide, in points
+_GAP = {"": 6, r"\footnotesize": 4, r"\scriptsize": 3, r"\tiny": 2}  # on either side of a column
 
 
 def _cell(text: str) -> str:
@@ -24,31 +27,41 @@ def _cell(text: str) -> str:
     return "${}$".format(powers.replace("±", r"\pm"))
 
 
-def _layout(table: Table) -> tuple[str, str]:
-    """The size of the type, and the columns. Those of prose fold, if the table is too wide."""
-    widths, columns = table.widths, list(zip(table.headings, *table.rows, strict=True))
-    if sum(widths) + _PADDING * len(widths) <= _LINE:
-        return "", "l" * len(widths)
-    least = [
-        max(len(word) for cell in column for word in [*cell.split(), ""]) for column in columns
+def _length(text: str) -> int:
+    """In digits. A power of ten prints longer than it is typed."""
+    return len(text) + 4 * text.lower().count("e") * bool(_NUMBERS.fullmatch(text))
+
+
+def _layout(table: Table) -> tuple[str, list[str]]:
+    """The largest type at which it fits, and the columns. Long cells fold, and short ones less."""
+    columns = list(zip(table.headings, *table.rows, strict=True))
+    whole = np.array([max(map(_length, each)) for each in columns])
+    least = [max(map(_length, " ".join(each).replace(" ±", "± ").split(" "))) for each in columns]
+    folds = [np.clip(factor * np.sqrt(whole), least, whole) for factor in np.arange(30, 0, -0.1)]
+    room = {size: (_LINE - 2 * gap * len(columns)) / _DIGIT[size] for size, gap in _GAP.items()}
+    readable = np.clip(4 * np.sqrt(whole), least, whole).sum()
+    size = next((each for each in room if readable <= room[each]), r"\tiny")
+    widths = next((each for each in folds if each.sum() <= room[size]), folds[-1])
+    folded = (rf"p{{{x * _DIGIT[size] / _LINE - 5e-4:.3f}\linewidth}}" for x in widths)
+    return size, [
+        p if folds_it else "l" for p, folds_it in zip(folded, widths < whole, strict=True)
     ]
-    wanted = [max(a, min(b, 3 * b**0.5)) + _PADDING for a, b in zip(least, widths, strict=True)]
-    size = r"\footnotesize" if sum(wanted) <= 1.2 * _LINE else r"\tiny"
-    folded = (rf"p{{\dimexpr {x / sum(wanted) - 5e-4:.3f}\linewidth-2\tabcolsep}}" for x in wanted)
-    return size, "".join(folded)
+
+
+def _row(cells: list[str], columns: list[str]) -> str:
+    starts = ["" if each == "l" else r"\raggedright " for each in columns]
+    line = " & ".join(start + _cell(x) for start, x in zip(starts, cells, strict=True))
+    return line + (r" \tabularnewline" if starts[-1] else r" \\")  # \raggedright takes \\ over
 
 
 def _tabular(table: Table) -> str:
-    size, columns = _layout(table)
-    long = len(table.rows) > _PAGE
-    name, ragged = "longtable" if long else "tabular", r"\raggedright " * bool(size)
-    head, *rows = (
-        " & ".join(ragged + _cell(x) for x in row) + (r" \tabularnewline" if size else r" \\")
-        for row in (table.headings, *table.rows)
-    )
+    (size, columns), long = _layout(table), len(table.rows) > _PAGE
+    name = "longtable" if long else "tabular"
+    head, *rows = (_row(each, columns) for each in (table.headings, *table.rows))
     lines = [
         *[r"% This table needs \usepackage{longtable}."] * long,
-        rf"\par\noindent{{{size}\begin{{{name}}}{{{columns}}}",
+        rf"\par\noindent{{{size}\setlength{{\tabcolsep}}{{{_GAP[size]}pt}}%",
+        rf"\begin{{{name}}}{{{''.join(columns)}}}",
         *(r"\hline", head, r"\hline" + r"\endhead" * long, *rows, r"\hline"),
         rf"\end{{{name}}}}}\par",
         *(f"% {' '.join(escape_latex(note).split())}" for note in table.notes),

@@ -31,12 +31,7 @@ _MATRIX = np.array([[2, 3, 6], [3, 4, 7], [6, 7, 8]])
 
 class Instability(NamedTuple):
     alpha: float
-    error: float
-
-    @property
-    def statistical(self) -> bool:
-        """The error is a 99.7% confidence bound, plus an estimate of the projection's bias."""
-        return True
+    error: float  # a 99.7% confidence bound, plus an estimate of the projection's bias
 
 
 def _labels(target: Any, z: Array, out: Array) -> None:

@@ -28,6 +28,8 @@ def even_average(
     goal = arb(2) ** (GUARD_BITS - ctx.prec)
     reach = (2 * (bound.upper() / goal).log()).sqrt().upper()
     end = (reach + (shift or 0)).upper()
+    if not end.is_finite():
+        raise NotConverged("the tails of an integral have no bound")
     tails = arb(0, (2 * bound * ball.ndtr(-reach)).upper())
 
     @cache

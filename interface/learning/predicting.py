@@ -1,0 +1,52 @@
+"""What a fit says about new samples."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replicakit.errors import InputError
+from replicakit.estimate import Estimate, sample_mean
+from replicakit.learning import samples
+from replicakit.learning.denoisers import denoisers
+from replicakit.learning.results import Fit
+from replicakit.learning.teacher import fields
+from replicakit.numeric.protocols import Array
+
+
+class Predictions(NamedTuple):
+    means: Array  # a column for each output
+    labels: Array  # none if they are continuous
+    chances: Array
+    error: Estimate | None  # E(yhat - y)^2/2, if labels were given
+
+
+def _mean_fields(fitted: Fit, X: Any) -> Array:
+    if not isinstance(fitted, Fit):
+        raise InputError(f"expected the result of replicakit.fit, not {type(fitted).__name__}")
+    X = samples.in_order(X, getattr(X, "columns", None), fitted.columns)
+    return fields(samples.checked_inputs(X, len(fitted.weights)), fitted.weights)
+
+
+def predict(fitted: Fit, X: Any) -> Array:
+    """Each row's posterior mean of the label; several outputs have a column each."""
+    omega = _mean_fields(fitted, X)
+    means = denoisers(fitted.model).channel.mean(omega, fitted.variance)
+    return means[:, 0] if means.shape[1] == 1 else means
+
+
+def label_chances(fitted: Fit, X: Any) -> tuple[Array, Array]:
+    """The labels in rising order, and each row's chances of them."""
+    omega, channel = _mean_fields(fitted, X), denoisers(fitted.model).channel
+    if not channel.labels:
+        raise InputError("this model's labels are continuous, so they have no probabilities")
+    return np.array(channel.labels), channel.chances(omega, fitted.variance)
+
+
+def predictions(fitted: Fit, X: Any, y: Any) -> Predictions:
+    means = predict(fitted, X).reshape(-1, fitted.model.outputs)
+    discrete, error = bool(denoisers(fitted.model).channel.labels), None
+    labels, chances = label_chances(fitted, X) if discrete else (np.empty(0), means[:, :0])
+    if y is not None and len(means) > 1:
+        misses = means - samples.checked_labels(y, *means.shape)
+        error = sample_mean((misses**2).sum(axis=1) / 2)
+    return Predictions(means, labels, chances, error)
