@@ -20,7 +20,8 @@ from replicakit.proofs_checks.referee import rulings
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
-PRINTS = r"\n```\n\nIt prints:\n\n```text\n(.*?)```"
+FAILS = "\n```\n\nIt exits with 1"
+PRINTS = r", and prints:\n\n```text\n(.*?)```"
 
 
 def commands_in(language):
@@ -30,7 +31,7 @@ def commands_in(language):
 
 
 def arguments(line):
-    program, *rest = shlex.split(line.partition(" > ")[0], comments=True)
+    program, *rest = shlex.split(line.partition(" > ")[0])
     assert program == "replicakit"
     return rest
 
@@ -57,8 +58,8 @@ def users_folder(tmp_path, monkeypatch):
 def test_a_command_runs(users_folder, capsys, line):
     if line.startswith("replicakit predict"):
         main(arguments(next(x for x in commands_in("console") if x.startswith("replicakit fit"))))
-    assert main(arguments(line)) == ("exits with 1" in line)
-    if shown := re.search(re.escape(line) + PRINTS, TEXT, re.S):
+    assert main(arguments(line)) == (line + FAILS in TEXT)
+    if shown := re.search(re.escape(line + FAILS) + PRINTS, TEXT, re.S):
         assert shown[1] in capsys.readouterr().out
     written = re.findall(r"--(?:out|plot) (\S+)", line)
     assert all(Path(name).stat().st_size for name in written)

@@ -44,7 +44,7 @@ def test_a_committee_meets_every_lemma(request, name):
 @pytest.mark.slow
 def test_binary_committees_of_up_to_24_weights(binary):
     found = rk.check(binary)
-    assert all(each.passed for each in found)
+    assert all(each.passed and not each.finding for each in found)
     assert sum("at n = 12" in each.detail for each in found) == 2
 
 

@@ -58,6 +58,7 @@ def _claims(claims: Sequence[Claim]) -> Table:
         (
             *(f"[{i}] {source}" for i, source in enumerate(sources, start=1)),
             *(f"({i}) {each.published}: {each.evidence}." for i, each in enumerate(noted, start=1)),
+            "The second route gives numerical agreement, unless its cell or a note says otherwise.",
             *(f"{word}: {meaning}." for word, meaning in _MEANINGS.items() if word in used),
         ),
     )
