@@ -206,7 +206,7 @@ def sweep(
 ) -> int:
     """Run state evolution and AMP over a grid of models, loads and seeds.
 
-    Example: `replicakit sweep committee --alpha 1:4:7 --n 2000 --seeds 5 --out runs.csv`
+    Example: `replicakit sweep committee --alpha 1,4,6 --n 2000 --seeds 5 --out runs.csv`
 
     The same command resumes an interrupted sweep. Exits with 1 if some run did not converge.
 

@@ -46,7 +46,7 @@ def _claims(claims: Sequence[Claim]) -> Table:
             claim.quantity,
             f"[{sources.index(claim.source) + 1}] {claim.provenance}",
             printed,
-            f"{claim.summary} {note}",
+            f"{claim.summary} {note}".rstrip(),
             claim.verdict,
             _second_route(claim),
         )
@@ -66,11 +66,11 @@ def _claims(claims: Sequence[Claim]) -> Table:
 
 def _enclosures(found: Sequence[Enclosure]) -> Table:
     def row(e: Enclosure) -> tuple[object, ...]:
-        fast = with_error(e.value, e.error)
-        return "ok" if e.passed else "FAILED", e.name, e.lower, e.upper, e.reference, fast
+        bounds, fast = f"{e.lower} to {e.upper}", with_error(e.value, e.error)
+        return "ok" if e.passed else "FAILED", e.name, bounds, e.reference, fast
 
     return Table(
-        ("result", "rigorous enclosure", "lower bound", "upper bound", "mpmath", "fast path"),
+        ("result", "rigorous enclosure", "bounds", "mpmath", "fast path"),
         map(row, found),
         (
             f"{e.name}. Proved: at some load within the bounds, {e.proved}. Assumed: {e.assumed}."

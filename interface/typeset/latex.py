@@ -70,7 +70,7 @@ def _tabular(table: Table) -> str:
 
 
 def tabulars(found: Iterable[Table]) -> str:
-    return "\n".join(map(_tabular, found))
+    return "\\medskip\n".join(map(_tabular, found))
 
 
 def write_latex(result: object, path: str | os.PathLike[str]) -> None:
