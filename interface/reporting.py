@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +24,6 @@ from replicakit.typeset.table import Table
 from replicakit.versions import versions
 from replicakit.zero_overlap import only_zero_overlap
 
-Progress = Callable[[float], None] | None
 _SUFFIXES = (".html", ".htm", ".tex")
 
 
@@ -68,7 +67,7 @@ def _of_model(
     alphas: list[float] | None,
     claims: str | os.PathLike[str] | None,
     certify: bool,
-    progress: Progress,
+    progress: api.Progress | None,
 ) -> _Contents:
     rulings = referee(model, Path(claims)) if claims is not None else ()
     found, checks = api.thresholds(model, certify=certify), check(model, progress=progress)
@@ -87,7 +86,7 @@ def _of_model(
     return _Contents(str(model), summary, passed, chapters)
 
 
-def _of_ledger(certify: bool, full: bool, progress: Progress) -> _Contents:
+def _of_ledger(certify: bool, full: bool, progress: api.Progress | None) -> _Contents:
     result, figured = verify(full=full, certify=certify, progress=progress), catalog.BUILT_IN[:3]
     chapters = [
         Chapter("Claims and checks", tables=checked.verification(result)),
@@ -107,7 +106,7 @@ def report(
     claims: str | os.PathLike[str] | None = None,
     certify: bool = False,
     full: bool = False,
-    progress: Progress = None,
+    progress: api.Progress | None = None,
 ) -> bool:
     """Write the page of a model, or with None of the ledger, and say whether all checks passed.
 

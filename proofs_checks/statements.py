@@ -124,8 +124,9 @@ def instability_grows(model: Model, units: Sequence[int], power: float) -> Decis
 
 def parity_is_convex(model: Model) -> Decision:
     """One counterexample decides: the series in Arb, and the reference's grids."""
-    (disproved, text), height = parity.not_convex(), parity.height_above_chord()
-    if not disproved:
+    height = parity.height_above_chord()
+    text = parity.in_words(height)
+    if not height > 0:
         raise NotConverged(f"the enclosure decides nothing: {text}")
 
     def second() -> Finding:

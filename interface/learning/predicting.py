@@ -43,10 +43,10 @@ def label_chances(fitted: Fit, X: Any) -> tuple[Array, Array]:
 
 
 def predictions(fitted: Fit, X: Any, y: Any) -> Predictions:
-    means = predict(fitted, X).reshape(-1, fitted.model.outputs)
-    discrete, error = bool(denoisers(fitted.model).channel.labels), None
-    labels, chances = label_chances(fitted, X) if discrete else (np.empty(0), means[:, :0])
+    omega, channel = _mean_fields(fitted, X), denoisers(fitted.model).channel
+    means, error = channel.mean(omega, fitted.variance), None
+    chances = channel.chances(omega, fitted.variance) if channel.labels else means[:, :0]
     if y is not None and len(means) > 1:
         misses = means - samples.checked_labels(y, *means.shape)
         error = sample_mean((misses**2).sum(axis=1) / 2)
-    return Predictions(means, labels, chances, error)
+    return Predictions(means, np.array(channel.labels), chances, error)

@@ -6,10 +6,11 @@ from fractions import Fraction
 
 from replicakit import inputs
 from replicakit.batch.grid import MAX_RUNS, Place, run_grid
+from replicakit.batch.store import Record
 from replicakit.errors import InputError
 from replicakit.rbm.machine import Order
 from replicakit.rbm.priors import Prior, require_prior
-from replicakit.rbm.records import Record, prior_record, retrieval_record
+from replicakit.rbm.records import prior_record, retrieval_record
 from replicakit.rbm.retrieval import require_trials, retrieve
 from replicakit.rbm.sizes import bytes_needed, require_size
 from replicakit.results import RetrievalDiagram

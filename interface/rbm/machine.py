@@ -135,10 +135,9 @@ class Machine:
                 f"are {MAX_ENUMERATED} units, {_MAX_ROWS:,} patterns and 2^(38 - n) patterns"
             )
         found: list[Minimum] = []
+        columns = self.patterns().T.astype(np.int16)
         for states in enumeration.local_minima(self._landscape, deepest):
-            agree = (
-                (states @ self.patterns().T.astype(np.int16) + self.n) // 2 if len(states) else ()
-            )
+            agree = (states @ columns + self.n) // 2
             found += [
                 Minimum(s, Energy(self._landscape, a)) for s, a in zip(states, agree, strict=True)
             ]

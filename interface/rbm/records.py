@@ -1,13 +1,12 @@
 """The results about machines as JSON objects and table rows."""
 
 import math
-from typing import Any
 
-from replicakit.estimate import Estimate, rounded
+from replicakit.batch.store import Record
+from replicakit.estimate import Estimate
+from replicakit.export import number_record
 from replicakit.rbm.priors import Prior
 from replicakit.rbm.retrieval import Retrieval
-
-Record = dict[str, Any]
 
 
 def prior_record(prior: Prior) -> Record:
@@ -18,10 +17,7 @@ def prior_record(prior: Prior) -> Record:
 
 def mean_record(mean: Estimate) -> tuple[float, float | None]:
     """A single trial is exact, and says nothing of the scatter."""
-    if math.isinf(mean.error):
-        return round(mean.value, 9), None
-    value, error = rounded(mean.value, mean.error)
-    return float(value), error
+    return (round(mean.value, 9), None) if math.isinf(mean.error) else number_record(mean)
 
 
 def retrieval_record(found: Retrieval) -> Record:

@@ -40,10 +40,6 @@ def height_above_chord() -> arb:
         return _potential(middle, middle) - _potential(*map(_moments, CHORD))
 
 
-def not_convex() -> tuple[bool, str]:
-    """Whether that is proved, and the evidence."""
-    height, (a, b) = height_above_chord(), CHORD
-    low, high = outward(height, 4)
-    return bool(height > 0), (
-        f"Psi at I/2 lies {low} to {high} above its chord from diag({a}, {b}) to diag({b}, {a})"
-    )
+def in_words(height: arb) -> str:
+    (low, high), (a, b) = outward(height, 4), CHORD
+    return f"Psi at I/2 lies {low} to {high} above its chord from diag({a}, {b}) to diag({b}, {a})"

@@ -87,8 +87,9 @@ def _is_parity(model: Model) -> bool:
 
 
 def _parity_is_not_convex(_: Model) -> Outcome:
-    proved, text = parity.not_convex()
-    return Outcome(proved, f"it is not: {text}", proved)
+    height = parity.height_above_chord()
+    proved = bool(height > 0)
+    return Outcome(proved, f"it is not: {parity.in_words(height)}", proved)
 
 
 def lemmas(model: Model) -> list[Lemma]:
